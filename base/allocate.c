@@ -1,0 +1,55 @@
+#include "base/allocate.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *allocated(void *memory)
+{
+    if (!memory) {
+        fputs("grd: out of host memory\n", stderr);
+        abort();
+    }
+    return memory;
+}
+
+void *allocate(size_t size)
+{
+    // Unlike calloc(), malloc() takes glibc's per-thread fast path. The barrier stops the compiler
+    // from turning the pair back into calloc().
+    void *memory = allocated(malloc(size ? size : 1));
+    __asm__("" : "+r"(memory));
+    return memset(memory, 0, size);
+}
+
+void *allocate_array(size_t count, size_t size)
+{
+    return allocated(calloc(count ? count : 1, size));
+}
+
+void *reallocate_array(void *items, size_t count, size_t size)
+{
+    return allocated(reallocarray(items, count ? count : 1, size));
+}
+
+void *allocate_copy(const void *data, size_t size)
+{
+    void *copy = allocated(malloc(size ? size : 1));
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *allocate_string(const char *text)
+{
+    return allocated(strdup(text));
+}
+
+char *allocate_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return allocated(length < 0 ? NULL : text);
+}

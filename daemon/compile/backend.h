@@ -1,0 +1,23 @@
+// The compilers themselves. They run in the child process, and may block.
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/compile/image.h"
+#include "daemon/compile/recipe.h"
+
+struct backend_job {
+    const struct recipe *recipe;
+    const char *cuda_home;
+    const char *host_compiler;
+    const char *scratch_dir; // empty and private; the daemon removes it afterwards
+};
+
+// Each fills in an empty image, or fails. Either way the compiler's output goes to `log`.
+bool backend_build_cuda(const struct backend_job *job, struct image *image, struct buffer *log,
+                        struct error *error);
+bool backend_build_host(const struct backend_job *job, struct image *image, struct buffer *log,
+                        struct error *error);
+
+// Appends whatever else decides a host build, for the cache's key: which compiler, which processor.
+// The daemon calls it once, at start, so it must be quick.
+void backend_identify_host(const char *host_compiler, struct buffer *identity);

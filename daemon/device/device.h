@@ -1,0 +1,163 @@
+// A device runs commands on numbered streams. This one table of functions hides CUDA, the CPU and
+// the simulator from the scheduler.
+//
+// A stream runs its commands one after another, in the order submitted. A command also waits for
+// its `waits`, which name commands submitted before it. Every command comes back through collect()
+// exactly once, those of one stream in order. One that fails holds nothing up: its successors run.
+//
+// Every function here is called on the loop's thread and never waits for the device's work.
+// Between submit() and collect() a command, and all that it points at, belongs to the device.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/list.h"
+#include "daemon/compile/image.h"
+#include "protocol/error.h"
+
+#define MAX_DEVICES 16
+#define DEVICE_MAX_STREAMS 128
+
+typedef uint64_t device_address;
+
+enum priority {
+    PRIORITY_LOW,
+    PRIORITY_NORMAL,
+    PRIORITY_HIGH,
+    PRIORITY_COUNT,
+};
+
+// A point in a stream: the end of its command number `sequence`, counted from 1.
+struct mark {
+    unsigned stream;
+    uint64_t sequence;
+};
+
+// A kernel of a loaded program.
+struct function {
+    void *handle;
+    uint32_t max_threads; // in a block
+    uint32_t max_shared;  // bytes of dynamic shared memory
+    // Only for a kernel whose image does not list its parameters. From allocate().
+    size_t parameter_count;
+    uint32_t *parameter_sizes;
+};
+
+// An image on a device. The caller provides both arrays, zeroed, and frees them; loading fills them
+// in. Each load of an image has variables of its own.
+struct program {
+    const struct image *image;
+    void *handle;
+    struct function *functions; // one for each of the image's kernels
+    device_address *variables;  // one for each of the image's variables
+};
+
+struct launch {
+    const struct program *program;
+    const struct function *function;
+    const char *name; // for messages
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t shared_bytes;
+    void **arguments; // each points at a parameter's value, aligned to 16 bytes
+};
+
+enum command_kind {
+    COMMAND_LAUNCH,
+    COMMAND_UPLOAD,   // host to `to`
+    COMMAND_DOWNLOAD, // `from` to host
+    COMMAND_COPY,     // `from` to `to`, which do not overlap
+    COMMAND_FILL,
+    COMMAND_LOAD,   // a failed load leaves nothing to unload
+    COMMAND_UNLOAD, // no launch of the program is in flight
+};
+
+struct command {
+    struct list link;
+    enum command_kind kind;
+    struct mark mark;       // its stream, and its place there
+    enum priority priority; // the same for every command of a stream
+    const struct mark *waits;
+    unsigned wait_count;
+    bool is_timed;
+    // Somebody waits for this very command. The end of any other may be noticed along with a
+    // short successor's.
+    bool is_awaited;
+    uint64_t estimate_ns;
+
+    union {
+        struct launch launch;
+        struct {
+            device_address from;
+            device_address to;
+            void *host; // ordinary, pageable memory
+            uint64_t size;
+        } transfer;
+        struct {
+            device_address to; // aligned to the pattern
+            uint64_t size;     // a multiple of the pattern's
+            unsigned char pattern[DTYPE_MAX_SIZE];
+            unsigned pattern_size; // 1, 2, 4, 8 or 16
+        } fill;
+        struct program *program;
+    };
+
+    // Results. They start zeroed, and whoever submitted the command frees them.
+    struct error *failure; // from allocate(), if it failed
+    uint64_t start_ns;     // on clock_now_ns()'s scale; if timed, and optionally if not
+    uint64_t end_ns;
+    struct buffer output; // what a launch printed
+};
+
+// A piece of device memory with unmapped addresses on both sides. Its descriptor, which is
+// close-on-exec, can keep the contents alive without this process image.
+struct slab_memory {
+    device_address address;
+    uint64_t size;
+    int descriptor;
+    uint64_t handle; // the device's own
+};
+
+struct device_info {
+    const char *kind; // "cuda" or "cpu"
+    char name[128];
+    char architecture[16]; // for a recipe
+    uint64_t memory_bytes;
+    uint64_t slab_granularity; // every slab's size is a multiple of it
+    bool slabs_start_zeroed;
+    // Loading and unloading wait for every running kernel and block the device meanwhile, so they
+    // must be submitted only while it is idle.
+    bool loads_need_idle;
+    uint32_t multiprocessors;
+    uint32_t max_threads;
+    uint32_t max_shared;
+    uint32_t max_grid[3];
+    uint32_t max_block[3];
+};
+
+struct device;
+
+struct device_ops {
+    bool (*slab_create)(struct device *device, uint64_t size, struct slab_memory *slab,
+                        struct error *error);
+    // No command in flight uses the slab.
+    void (*slab_destroy)(struct device *device, const struct slab_memory *slab);
+    // Takes every command off the list.
+    void (*submit)(struct device *device, struct list *commands);
+    // Appends the commands that have ended.
+    void (*collect)(struct device *device, struct list *finished);
+    // Why the device can run nothing more, or NULL while it can.
+    const char *(*failure)(struct device *device);
+    // Frees a device that has no commands, programs or slabs left.
+    void (*close)(struct device *device);
+};
+
+// How a device tells the loop, from any thread, that there is something to collect.
+struct device_waker {
+    void (*wake)(void *context);
+    void *context;
+};
+
+struct device {
+    const struct device_ops *ops;
+    struct device_info info;
+};

@@ -1,0 +1,1 @@
+typedef int schema_unit;

@@ -1,0 +1,1 @@
+typedef int signature_unit;

@@ -1,0 +1,78 @@
+"""Starts and stops real daemons.
+
+GRD_BIN names the folder with the programs (default build/bin), and GRD_TEST_DEVICES the devices
+to test (default auto: the GPU, where there is one).
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from wire import Client
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(os.environ.get("GRD_BIN", ROOT / "build/bin")).resolve()
+DEVICES = os.environ.get("GRD_TEST_DEVICES", "auto")
+
+
+def wait_until(condition, timeout_s=30):
+    """Returns the first true result of condition()."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+class Daemon:
+    """Keywords are settings. Stopping asserts a clean exit, which under a sanitizer means no leak."""
+
+    def __init__(self, *arguments, devices=DEVICES, **settings):
+        self.scratch = tempfile.TemporaryDirectory(prefix="grd-")
+        self.folder = Path(self.scratch.name)
+        self.socket = Path(settings.pop("socket", self.folder / "grd.sock"))
+        self.clients = []
+        settings.setdefault("cache_dir", self.folder / "cache")
+        command = [BIN / "grd", "--socket", self.socket, "--devices", devices, *arguments]
+        for key, value in settings.items():
+            command += ["--set", f"{key}={value}"]
+        with open(self.folder / "log", "w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        wait_until(self.is_listening)
+
+    def is_listening(self):
+        assert self.process.poll() is None, self.log()
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self.socket)) == 0
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def connect(self, **hello):
+        self.clients.append(Client(self.socket, **hello))
+        return self.clients[-1]
+
+    def environment(self):
+        """For programs that should find this daemon."""
+        return {**os.environ, "GRD_ADDRESS": str(self.socket)}
+
+    def disconnect(self):
+        while self.clients:
+            self.clients.pop().close()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        try:
+            self.disconnect()
+            self.process.send_signal(signal.SIGTERM)
+            assert self.process.wait(30) == 0, self.log()
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self.scratch.cleanup()

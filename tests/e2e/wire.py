@@ -1,0 +1,158 @@
+"""A thin client on the stock `websockets` package. It checks all that it hears."""
+
+import json
+import struct
+
+import numpy as np
+from websockets.sync.client import connect, unix_connect
+
+import schema
+
+TIMEOUT_S = 60
+
+
+class Refused(Exception):
+    """An error reply."""
+
+    def __init__(self, error):
+        super().__init__(f"{error['code']}: {error['message']}\n{error.get('log', '')}")
+        self.error = error
+        self.code = error["code"]
+        self.message = error["message"]
+
+
+def ref(array, **fields):
+    return {"array": array, **fields}
+
+
+def frame(request, payload):
+    header = json.dumps(request).encode()
+    return struct.pack("<I", len(header)) + header + payload
+
+
+class Client:
+    """`address` is a socket's path or a ws:// URL. Other keywords go into `hello`."""
+
+    def __init__(self, address, greet=True, options=None, **hello):
+        address = str(address)
+        options = {"max_size": None, "ping_interval": None, "close_timeout": 1, **(options or {})}
+        if address.startswith("ws://"):
+            self.opener = connect(address, proxy=None, **options)
+        else:
+            self.opener = unix_connect(address, "ws://localhost/v1", **options)
+        self.socket = self.opener.__enter__()
+        self.next_id = 0
+        self.operations = {}
+        self.answered = set()
+        self.replies = {}
+        self.chunks = {}
+        self.events = []
+        self.dtypes = {}
+        self.hello = self.call("hello", **hello) if greet else None
+
+    def close(self):
+        self.opener.__exit__(None, None, None)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def request(self, op, **fields):
+        """Builds a request with the next id, without sending it."""
+        request = {"id": self.next_id, "op": op, **fields}
+        self.operations[self.next_id] = op
+        self.next_id += 1
+        return request
+
+    def send(self, op, payload=None, **fields):
+        """Sends a request without waiting, and returns its id."""
+        request = self.request(op, **fields)
+        self.socket.send(json.dumps(request) if payload is None else frame(request, payload))
+        return request["id"]
+
+    def send_batch(self, requests):
+        self.socket.send(json.dumps(requests))
+        return [request["id"] for request in requests]
+
+    def receive(self, timeout=TIMEOUT_S):
+        """Takes in one WebSocket message."""
+        data = self.socket.recv(timeout)
+        if isinstance(data, bytes):
+            start = 4 + struct.unpack_from("<I", data)[0]
+            assert start % 16 == 0
+            messages = json.loads(data[4:start])
+            self.chunks.setdefault(messages["id"], []).append((messages["offset"], data[start:]))
+        else:
+            messages = json.loads(data)
+        for message in messages if isinstance(messages, list) else [messages]:
+            schema.check(message, self.operations.get(message.get("id")))
+            if "event" in message:
+                self.events.append(message)
+            elif "ok" in message or "error" in message:
+                assert message["id"] not in self.answered, f"a second reply: {message}"
+                self.answered |= {message["id"]} - {None}
+                self.replies[message["id"]] = message
+
+    def reply(self, request):
+        """Waits for a request's final reply, good or bad. None is the id of an unreadable one."""
+        while request not in self.replies:
+            self.receive()
+        return self.replies.pop(request)
+
+    def wait(self, request):
+        """Waits for a request to succeed, or raises Refused."""
+        reply = self.reply(request)
+        if "error" in reply:
+            raise Refused(reply["error"])
+        return reply
+
+    def call(self, op, payload=None, **fields):
+        return self.wait(self.send(op, payload, **fields))
+
+    def create(self, op, payload=None, **fields):
+        """Makes an object, waits for it, and returns its id."""
+        made = self.call(op, payload, **fields)["id"]
+        if "dtype" in fields:
+            self.dtypes[made] = fields["dtype"]
+        return made
+
+    def zeros(self, shape, dtype="float32", **fields):
+        shape = [shape] if isinstance(shape, int) else list(shape)
+        return self.create("array", dtype=dtype, shape=shape, **fields)
+
+    def upload(self, values):
+        """Makes an array that holds a NumPy array's values."""
+        array = self.zeros(values.shape, values.dtype.name)
+        flat = values.reshape(-1)
+        step = self.hello["limits"]["max_message"] // 2 // flat.itemsize
+        for offset in range(0, flat.size, step):
+            self.call("write", flat[offset : offset + step].tobytes(), array=array, offset=offset)
+        return array
+
+    def payload(self, request):
+        """Waits for a read, and returns its bytes."""
+        self.wait(request)
+        return b"".join(data for _, data in self.chunks.pop(request))
+
+    def read(self, array, **fields):
+        """Returns an array's elements as a flat NumPy array."""
+        data = self.payload(self.send("read", array=array, **fields))
+        return np.frombuffer(data, self.dtypes[array])
+
+    def module(self, source, *kernels, **fields):
+        return self.create("module", source=source, kernels=list(kernels), **fields)
+
+    def launch(self, module, kernel, grid, block, *args, **fields):
+        """Sends a launch without waiting, and returns its id."""
+        fields.update(module=module, kernel=kernel, grid=grid, block=block, args=list(args))
+        return self.send("launch", **fields)
+
+    def run(self, *args, **fields):
+        """Launches and waits."""
+        return self.wait(self.launch(*args, **fields))
+
+    def events_of(self, name, **fields):
+        wanted = {"event": name, **fields}
+        return [event for event in self.events if wanted.items() <= event.items()]

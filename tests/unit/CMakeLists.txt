@@ -1,0 +1,3 @@
+add_subdirectory(clients)
+add_subdirectory(compile)
+add_subdirectory(cpu)
