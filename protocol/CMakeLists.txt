@@ -27,8 +27,8 @@ foreach(table errors types operations)
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/protocol/names.h CONTENT "@names@" @ONLY)
 
-add_library(grd_protocol STATIC dtype.c error.c frame.c json.c parameter.c schema.c signature.c
-                                value.c)
+add_library(grd_protocol STATIC address.c dtype.c error.c frame.c json.c parameter.c schema.c
+                                signature.c value.c)
 grd_embed(grd_protocol protocol_files ${CMAKE_CURRENT_SOURCE_DIR} protocol.json)
 target_include_directories(grd_protocol SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(grd_protocol PUBLIC grd_base PkgConfig::cjson m)
