@@ -39,4 +39,5 @@ struct image {
 // An empty image with one reference. All that its members point at is released with free().
 struct image *image_create(void);
 struct image *image_retain(struct image *image);
+// Accepts NULL.
 void image_release(struct image *image);
