@@ -25,7 +25,8 @@ enum : unsigned long long { GRD_SCALAR = 1, GRD_POINTER, GRD_STRUCT };
 enum : unsigned long long { GRD_BOOLEAN = 1, GRD_SIGNED, GRD_UNSIGNED, GRD_FLOAT, GRD_BRAIN_FLOAT };
 
 template <unsigned long long GrdValue> struct grd_code {
-    static constexpr unsigned long long grd_value = GrdValue;
+    // NVRTC would emit a variable for a static member.
+    enum : unsigned long long { grd_value = GrdValue };
 };
 
 template <unsigned long long GrdFamily, unsigned long long GrdSize, unsigned long long GrdLanes = 1>
