@@ -1,0 +1,2 @@
+add_subdirectory(c)
+add_subdirectory(grctl)

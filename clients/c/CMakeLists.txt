@@ -1,0 +1,29 @@
+# libgrd, shared and static. Both show only the grd_* symbols, so that the names which it shares
+# with the daemon's code cannot collide with a program's own.
+add_library(libgrd_objects OBJECT array.c client.c control.c dial.c event.c failure.c ids.c kernel.c
+                                  reply.c request.c value.c websocket.c)
+target_include_directories(libgrd_objects PUBLIC include)
+target_link_libraries(libgrd_objects PUBLIC grd_protocol)
+
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(libgrd SHARED)
+target_include_directories(libgrd PUBLIC include)
+target_link_libraries(libgrd PRIVATE libgrd_objects)
+target_link_options(libgrd PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+set_target_properties(libgrd PROPERTIES OUTPUT_NAME grd SOVERSION 1 LINK_DEPENDS ${exports})
+
+# An archive has no list of exports: its code is linked into one object, whose other names are
+# then made local.
+set(joined ${CMAKE_CURRENT_BINARY_DIR}/grd.o)
+add_custom_command(
+    OUTPUT ${joined}
+    COMMAND ${CMAKE_LINKER} -r -o ${joined} $<TARGET_OBJECTS:libgrd_objects>
+            $<TARGET_FILE:grd_protocol> $<TARGET_FILE:grd_base>
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --keep-global-symbol=grd_* ${joined}
+    DEPENDS libgrd_objects $<TARGET_OBJECTS:libgrd_objects> grd_protocol grd_base
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(libgrd_static STATIC ${joined})
+target_include_directories(libgrd_static INTERFACE include)
+target_link_libraries(libgrd_static INTERFACE PkgConfig::cjson m)
+set_target_properties(libgrd_static PROPERTIES OUTPUT_NAME grd LINKER_LANGUAGE C
+                                               ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,202 @@
+// A client's life: connecting and greeting the daemon, failing, and closing.
+#include "clients/c/client.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// Falling asleep and waking take longer than a short kernel does, so a wait polls first: unless
+// that would take a processor from the daemon.
+#define DEFAULT_SPIN_US 200
+#define MIN_PROCESSORS_TO_SPIN 4
+
+// Until the daemon has said what it takes.
+#define GREETING_MAX_MESSAGE (64 * KIB)
+
+const char *grd_version(void)
+{
+    return GRD_VERSION;
+}
+
+const struct grd_error *grd_last_error(const grd_client *client)
+{
+    static const struct grd_error none = {GRD_ERROR_NONE, "no call has failed", "", 0};
+    static const struct grd_error no_client = {GRD_ERROR_OUT_OF_MEMORY, "no memory for a client",
+                                               "", 0};
+    if (!client) {
+        return &no_client;
+    }
+    return failure_is_set(&client->last_failure) ? &client->last_failure.error : &none;
+}
+
+grd_id client_fail(grd_client *client, enum grd_code code, const char *format, ...)
+{
+    char message[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    failure_set(&client->last_failure, &(struct grd_error){.code = code, .message = message});
+    return FAILED_ID;
+}
+
+bool client_lose(grd_client *client)
+{
+    client_fail(client, GRD_ERROR_CONNECTION, "%s", client->websocket.error.message);
+    failure_set(&client->fatal, &client->last_failure.error);
+    websocket_close(&client->websocket);
+    return false;
+}
+
+bool client_is_usable(grd_client *client)
+{
+    if (client->is_in_callback) {
+        client_fail(client, GRD_ERROR_BAD_REQUEST, "a callback may not send requests or wait");
+        return false;
+    }
+    if (failure_is_set(&client->fatal)) {
+        failure_set(&client->last_failure, &client->fatal.error);
+        return false;
+    }
+    return true;
+}
+
+// An empty variable counts as unset.
+static const char *option_or_variable(const char *option, const char *variable)
+{
+    const char *value = secure_getenv(variable);
+    return option ? option : value && *value ? value : NULL;
+}
+
+static uint64_t choose_spin_ns(void)
+{
+    const char *chosen = option_or_variable(NULL, "GRD_SPIN_US");
+    if (chosen) {
+        return strtoull(chosen, NULL, 10) * NS_PER_US;
+    }
+    cpu_set_t processors;
+    bool has_spare = sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
+                     CPU_COUNT(&processors) >= MIN_PROCESSORS_TO_SPIN;
+    return has_spare ? DEFAULT_SPIN_US * NS_PER_US : 0;
+}
+
+static bool read_greeting(grd_client *client)
+{
+    client->greeting = client->reply;
+    client->reply = NULL;
+    client->max_message = json_get_unsigned(json_get(client->greeting, "limits"), "max_message",
+                                            GREETING_MAX_MESSAGE);
+    const cJSON *devices = json_get(client->greeting, "devices");
+    client->devices = calloc((size_t)cJSON_GetArraySize(devices) + 1, sizeof(*client->devices));
+    if (!client->devices) {
+        client_fail(client, GRD_ERROR_OUT_OF_MEMORY, "no memory for the list of devices");
+        return false;
+    }
+    const cJSON *device;
+    cJSON_ArrayForEach(device, devices) {
+        client->devices[client->device_count++] = (struct grd_device){
+            .kind = json_get_string(device, "kind", ""),
+            .name = json_get_string(device, "name", ""),
+            .architecture = json_get_string(device, "architecture", ""),
+            .memory_total_bytes = json_get_unsigned(device, "memory_total", 0),
+            .multiprocessors = (uint32_t)json_get_unsigned(device, "multiprocessors", 0),
+            .max_threads = (uint32_t)json_get_unsigned(device, "max_threads", 0),
+            .max_shared_bytes = (uint32_t)json_get_unsigned(device, "max_shared", 0),
+        };
+    }
+    return true;
+}
+
+static bool greet(grd_client *client, const struct grd_options *options)
+{
+    char program[64];
+    snprintf(program, sizeof(program), "%s", program_invocation_short_name);
+    const char *const fields[][2] = {
+        {"name", options->name ? options->name : program},
+        {"token", option_or_variable(options->token, "GRD_TOKEN")},
+        {"priority", options->priority},
+        {"execution", options->execution},
+    };
+    if (!request_begin(client, "hello", GRD_WAIT)) {
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (fields[i][1]) {
+            json_put_string(&client->request, fields[i][0], fields[i][1]);
+        }
+    }
+    if (request_end(client, NULL) >= 0) {
+        return read_greeting(client);
+    }
+    const struct grd_error *error = &client->last_failure.error;
+    if (error->code == GRD_ERROR_UNAUTHORIZED) {
+        client_fail(client, error->code, "%s; set GRD_TOKEN to the text of the daemon's token_file",
+                    error->message);
+    }
+    return false;
+}
+
+int grd_connect(grd_client **result, const struct grd_options *options)
+{
+    static const struct grd_options defaults;
+    options = options ? options : &defaults;
+    grd_client *client = malloc(sizeof(*client));
+    *result = client;
+    if (!client) {
+        return -1;
+    }
+    *client = (grd_client){
+        .websocket = {.deliver = reply_deliver, .spin_ns = choose_spin_ns(), .socket = -1},
+        .max_message = GREETING_MAX_MESSAGE,
+    };
+    list_init(&client->reads);
+
+    struct endpoint endpoint;
+    const char *address = option_or_variable(options->address, "GRD_ADDRESS");
+    if (!dial(&endpoint, address, &client->websocket.error) ||
+        !websocket_open(&client->websocket, &endpoint)) {
+        client_lose(client);
+        return -1;
+    }
+    if (!greet(client, options)) {
+        failure_set(&client->fatal, &client->last_failure.error);
+        return -1;
+    }
+    return 0;
+}
+
+void grd_close(grd_client *client)
+{
+    if (!client) {
+        return;
+    }
+    websocket_close(&client->websocket);
+    tdestroy(client->pending, pending_free);
+    tdestroy(client->arrays, free);
+    failure_clear(&client->last_failure);
+    failure_clear(&client->fatal);
+    failure_clear(&client->refusal);
+    cJSON_Delete(client->greeting);
+    cJSON_Delete(client->reply);
+    buffer_fini(&client->request);
+    buffer_fini(&client->batch);
+    buffer_fini(&client->reply_text);
+    free(client->devices);
+    free(client->tag);
+    free(client);
+}
+
+const struct grd_device *grd_device(const grd_client *client, size_t index)
+{
+    return index < client->device_count ? &client->devices[index] : NULL;
+}
+
+int grd_descriptor(const grd_client *client)
+{
+    return client->websocket.socket;
+}

@@ -1,0 +1,329 @@
+// libgrd, the C client of the grd daemon. A program sends plain, sequential requests; the daemon
+// overlaps what it can, and the program sees the result of running them one after another.
+//
+// Every operation returns the id of its request, or a negative number; then grd_last_error() says
+// why. The id also names the array or module that the request creates. The last argument of every
+// operation chooses whether the call blocks: see `enum grd_mode`.
+//
+// A client belongs to one thread at a time. Clients share nothing.
+//
+// Compatibility: constants keep their values. Structs that the caller fills in end with reserved
+// words, which must be zero; an initializer that leaves them out does that. Structs that the
+// library hands out may gain fields at the end.
+#ifndef GRD_H
+#define GRD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct grd_client grd_client;
+typedef int64_t grd_id;
+
+enum grd_mode {
+    // Return once the request has ended, with its outcome.
+    GRD_WAIT = 0,
+    // Send now and return. The outcome is kept until grd_wait() collects it.
+    GRD_ASYNC = 1,
+    // The cheapest: join a batch and return. A failure surfaces at the next grd_sync(), and after
+    // a refusal later tasks are refused until then. A batch leaves when it is full, with the next
+    // request that is not quiet, and at grd_flush(), grd_wait() and grd_poll().
+    GRD_QUIET = 2,
+};
+
+// The library's version, such as "0.1.0".
+const char *grd_version(void);
+
+// Errors
+
+enum grd_code {
+    GRD_ERROR_NONE = 0,
+    GRD_ERROR_CONNECTION = 1, // no daemon, or it was lost: every later call fails alike
+    GRD_ERROR_UNKNOWN = 2,    // a newer daemon's code
+    GRD_ERROR_BAD_REQUEST = 3,
+    GRD_ERROR_UNAUTHORIZED = 4,
+    GRD_ERROR_FORBIDDEN = 5,
+    GRD_ERROR_NOT_FOUND = 6,
+    GRD_ERROR_UNSUPPORTED = 7,
+    GRD_ERROR_LIMIT = 8,
+    GRD_ERROR_OUT_OF_MEMORY = 9,
+    GRD_ERROR_COMPILE_FAILED = 10,
+    GRD_ERROR_FAILED = 11,
+    GRD_ERROR_FAULT = 12,
+    GRD_ERROR_TIMEOUT = 13,
+    GRD_ERROR_INTERRUPTED = 14,
+    GRD_ERROR_CANCELLED = 15,
+    GRD_ERROR_DEPENDENCY_FAILED = 16,
+};
+
+struct grd_error {
+    enum grd_code code;
+    const char *message;
+    const char *log; // the compiler's output, or ""
+    grd_id request;  // the request that failed, or 0 if it was never sent
+};
+
+// The protocol's name for a code, such as "bad_request".
+const char *grd_code_name(enum grd_code code);
+
+// Why the last call that failed did so. Never NULL, and valid until the next call that fails.
+const struct grd_error *grd_last_error(const grd_client *client);
+
+// Connecting
+
+// Any field may be NULL.
+struct grd_options {
+    // A socket's path or ws://HOST:PORT. Default: $GRD_ADDRESS, else the user's socket, else the
+    // system's.
+    const char *address;
+    const char *token;     // default: $GRD_TOKEN
+    const char *name;      // shown to administrators; default: the program's
+    const char *priority;  // "low", "normal" or "high"
+    const char *execution; // "async" or "sync"; default: the daemon's setting
+    uint64_t reserved[11];
+};
+
+// Returns 0 or -1. Either way `*result` serves grd_last_error() and needs grd_close().
+// `options` may be NULL.
+int grd_connect(grd_client **result, const struct grd_options *options);
+
+// Does not wait: the daemon cancels what has not started, and frees the client's objects.
+void grd_close(grd_client *client);
+
+struct grd_device {
+    const char *kind; // "cuda" or "cpu"
+    const char *name;
+    const char *architecture;
+    uint64_t memory_total_bytes;
+    uint32_t multiprocessors;
+    uint32_t max_threads; // in a block
+    uint32_t max_shared_bytes;
+};
+
+// Devices are numbered from 0; past the last there is NULL. Valid until grd_close().
+const struct grd_device *grd_device(const grd_client *client, size_t index);
+
+// Values: the arguments of launches, fills and copies
+
+// Opaque: make one with the functions below.
+struct grd_value {
+    uint32_t kind;
+    uint32_t access;
+    union {
+        int64_t integers[3];
+        uint64_t naturals[3];
+        double reals[3];
+        const void *pointers[3];
+    } as;
+    uint64_t reserved[2];
+};
+
+// The daemon converts a number to the parameter's or the array's type, or refuses it.
+struct grd_value grd_int(int64_t value);
+struct grd_value grd_uint(uint64_t value);
+struct grd_value grd_float(double value);
+struct grd_value grd_complex(double real, double imaginary);
+struct grd_value grd_bool(bool value);
+struct grd_value grd_null(void);
+// A struct passed by value. The bytes are read by the call that takes the value.
+struct grd_value grd_bytes(const void *data, size_t size_bytes);
+
+// A whole array, or `count` elements from `offset`.
+struct grd_value grd_ref(grd_id array);
+struct grd_value grd_range(grd_id array, uint64_t offset, uint64_t count);
+// These override the access that the kernel's parameter implies. grd_out() promises that the whole
+// range is overwritten and never read.
+struct grd_value grd_in(struct grd_value reference);
+struct grd_value grd_out(struct grd_value reference);
+struct grd_value grd_inout(struct grd_value reference);
+
+// Arrays
+
+enum grd_dtype {
+    GRD_BOOL = 1,
+    GRD_INT8 = 2,
+    GRD_INT16 = 3,
+    GRD_INT32 = 4,
+    GRD_INT64 = 5,
+    GRD_UINT8 = 6,
+    GRD_UINT16 = 7,
+    GRD_UINT32 = 8,
+    GRD_UINT64 = 9,
+    GRD_FLOAT16 = 10,
+    GRD_BFLOAT16 = 11,
+    GRD_FLOAT32 = 12,
+    GRD_FLOAT64 = 13,
+    GRD_COMPLEX64 = 14,
+    GRD_COMPLEX128 = 15,
+};
+
+enum grd_order {
+    GRD_ROW_MAJOR = 0,
+    GRD_COLUMN_MAJOR = 1,
+};
+
+// A new array reads as zeros. grd_vector() makes one with a single dimension.
+grd_id grd_array(grd_client *client, enum grd_dtype dtype, const uint64_t *shape, size_t rank,
+                 enum grd_order order, enum grd_mode mode);
+grd_id grd_vector(grd_client *client, enum grd_dtype dtype, uint64_t count, enum grd_mode mode);
+
+// `offset` counts elements, and `size_bytes` is a whole number of them. A write has taken its data
+// when it returns. A read fills `data` as late as the grd_wait() or grd_sync() that covers it.
+grd_id grd_write(grd_client *client, grd_id array, uint64_t offset, const void *data,
+                 size_t size_bytes, enum grd_mode mode);
+grd_id grd_read(grd_client *client, grd_id array, uint64_t offset, void *data, size_t size_bytes,
+                enum grd_mode mode);
+
+grd_id grd_fill(grd_client *client, struct grd_value to, struct grd_value value,
+                enum grd_mode mode);
+grd_id grd_copy(grd_client *client, struct grd_value to, struct grd_value from, enum grd_mode mode);
+
+// Releases an array or a module. Earlier tasks still see it.
+grd_id grd_free(grd_client *client, grd_id object, enum grd_mode mode);
+
+// Modules and launches
+
+// Give one of `source`, `ptx` and `cubin`. The lists end with NULL: see GRD_LIST.
+struct grd_module {
+    const char *source;
+    const char *ptx;
+    const void *cubin;
+    size_t cubin_size_bytes;
+    const char *const *kernels; // C++ names, each alone or with a signature
+    const char *const *options; // for the compiler
+    const char *const *headers; // a name, its text, the next name...
+    uint64_t reserved[9];
+};
+
+grd_id grd_module(grd_client *client, const struct grd_module *module, enum grd_mode mode);
+
+// Gives an array that is a module's __device__ or __constant__ variable.
+grd_id grd_symbol(grd_client *client, grd_id module, const char *name, enum grd_dtype dtype,
+                  enum grd_mode mode);
+
+struct grd_launch {
+    grd_id module;
+    const char *kernel;
+    uint32_t grid[3]; // the second and third default to 1
+    uint32_t block[3];
+    const struct grd_value *arguments; // see GRD_ARGUMENTS
+    size_t argument_count;
+    uint32_t shared_bytes;
+    uint32_t device; // GRD_ON_DEVICE(index); 0 leaves the choice to the daemon
+    uint64_t reserved[4];
+};
+
+grd_id grd_launch(grd_client *client, const struct grd_launch *launch, enum grd_mode mode);
+
+#define GRD_ON_DEVICE(index) ((uint32_t)(index) + 1)
+// For initializers in C: `.kernels = GRD_LIST("a", "b")` and `GRD_ARGUMENTS(grd_int(1))`.
+#define GRD_LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define GRD_ARGUMENTS(...)                                \
+    .arguments = (const struct grd_value[]){__VA_ARGS__}, \
+    .argument_count = sizeof((struct grd_value[]){__VA_ARGS__}) / sizeof(struct grd_value)
+
+// Labels the tasks that follow, for progress and for cancelling. NULL ends it. Returns 0 or -1.
+int grd_set_tag(grd_client *client, const char *tag);
+
+// Cancels what is not yet issued to a device. The reply's "cancelled" says how many were in time.
+grd_id grd_cancel(grd_client *client, grd_id request, enum grd_mode mode);
+grd_id grd_cancel_tag(grd_client *client, const char *tag, enum grd_mode mode);
+
+// Waiting
+
+// Ends once every earlier request has, and fails with the first error since the last sync.
+grd_id grd_sync(grd_client *client, enum grd_mode mode);
+
+// Collects the outcome of a GRD_ASYNC request, once. Returns `request` or -1.
+grd_id grd_wait(grd_client *client, grd_id request);
+// Whether grd_wait() has no need to block, as far as the library has heard: see grd_poll().
+bool grd_is_done(const grd_client *client, grd_id request);
+
+// Sends the quiet requests that are still held. Returns 0 or -1.
+int grd_flush(grd_client *client);
+
+// Takes in replies and events, waiting up to `timeout_ms` for the first; a negative one never ends.
+// Returns 1 if there were any, 0 if not, or -1.
+int grd_poll(grd_client *client, int timeout_ms);
+// For an event loop: call grd_poll() when this is readable.
+int grd_descriptor(const grd_client *client);
+
+// The reply that was last waited for, as JSON; "{}" if there is none. Valid until the next wait.
+const char *grd_reply(grd_client *client);
+// One of its numbers, such as "cancelled"; -1 if it has none by that name.
+int64_t grd_reply_integer(const grd_client *client, const char *key);
+
+// The daemon. These answer through grd_reply().
+
+grd_id grd_status(grd_client *client, enum grd_mode mode);
+// The newest `limit` tasks; 0 for the daemon's default.
+grd_id grd_dag(grd_client *client, uint32_t limit, enum grd_mode mode);
+// A NULL key gives every setting.
+grd_id grd_get(grd_client *client, const char *key, enum grd_mode mode);
+// `value` is written as in the configuration file.
+grd_id grd_set(grd_client *client, const char *key, const char *value, enum grd_mode mode);
+// Any operation that needs no payload. `fields` is a JSON object, or NULL.
+grd_id grd_request(grd_client *client, const char *operation, const char *fields,
+                   enum grd_mode mode);
+
+// Events
+
+enum grd_topic {
+    GRD_TOPIC_TASK = 1 << 0,
+    GRD_TOPIC_PROGRESS = 1 << 1,
+    GRD_TOPIC_ALL_CLIENTS = 1 << 16, // for administrators
+};
+
+// Replaces the earlier choice with these topics, joined by `|`. Output needs no subscription.
+grd_id grd_subscribe(grd_client *client, unsigned topics, enum grd_mode mode);
+
+struct grd_task_event {
+    const char *state; // "queued", "running", "done" or "failed"
+    const char *name;
+    const char *tag; // or ""
+    uint64_t task;   // its number among all clients' tasks
+    uint64_t client;
+    grd_id request;
+    const uint64_t *parents;
+    size_t parent_count;
+    // Each is -1 while it is not known. Times count from the daemon's start.
+    int64_t device;
+    int64_t stream;
+    int64_t queued_us;
+    int64_t start_us;
+    int64_t end_us;
+    enum grd_code code; // why it failed
+};
+
+struct grd_progress_event {
+    const char *tag;
+    uint64_t client;
+    uint64_t done;
+    uint64_t total;
+};
+
+// Any field may be NULL. Callbacks run inside the client's other calls, so they may not send
+// requests, wait or close it. What they are given lasts until they return.
+struct grd_callbacks {
+    void *context;
+    void (*task)(void *context, const struct grd_task_event *event);
+    void (*progress)(void *context, const struct grd_progress_event *event);
+    // What the kernel of this launch printed.
+    void (*output)(void *context, grd_id request, const char *text);
+    // The client read too slowly, and lost so many events.
+    void (*dropped)(void *context, uint64_t count);
+    uint64_t reserved[11];
+};
+
+// Copies `callbacks`. NULL removes them.
+void grd_set_callbacks(grd_client *client, const struct grd_callbacks *callbacks);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

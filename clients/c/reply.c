@@ -1,0 +1,222 @@
+// Messages on their way in, and waiting for them. A reply completes its request's
+// `struct pending`. A quiet request has none: the daemon repeats its error at the next sync.
+#include "clients/c/client.h"
+
+#include "protocol/frame.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+void pending_free(void *pending)
+{
+    struct pending *request = pending;
+    if (request) {
+        list_remove(&request->read_link);
+        cJSON_Delete(request->reply);
+        failure_clear(&request->refusal);
+        free(request);
+    }
+}
+
+static bool take_payload(grd_client *client, struct pending *read, const cJSON *reply,
+                         const struct frame *frame)
+{
+    // An offset below the read's own wraps around, and fails the same test.
+    uint64_t index = json_get_unsigned(reply, "offset", 0) - read->offset;
+    if (!read->data || index > read->size_bytes / read->element_size ||
+        frame->payload_size > read->size_bytes - index * read->element_size) {
+        return FAIL(&client->websocket.error, ERROR_FAILED,
+                    "grd sent data that request %" PRId64 " did not ask for", read->ids.last);
+    }
+    memcpy(read->data + index * read->element_size, frame->payload, frame->payload_size);
+    read->received_bytes += frame->payload_size;
+    return true;
+}
+
+// Takes over `*reply`, leaving NULL, if a wait will need it.
+static bool take_reply(grd_client *client, cJSON **reply, const struct frame *frame)
+{
+    const cJSON *error = json_get(*reply, "error");
+    grd_id id = (grd_id)json_get_unsigned(*reply, "id", (uint64_t)FAILED_ID);
+    if (id == FAILED_ID) {
+        // Nothing says which requests were lost, so any wait might last for ever.
+        return FAIL(&client->websocket.error, ERROR_FAILED, "grd could not read a request: %s",
+                    json_get_string(error, "message", "it gave no reason"));
+    }
+    if (error) {
+        free(ids_take(&client->arrays, id));
+    }
+    struct pending *pending = ids_find(&client->pending, id);
+    if (!pending || pending->unanswered_count == 0) {
+        return true;
+    }
+    if (frame->payload_size && !take_payload(client, pending, *reply, frame)) {
+        return false;
+    }
+    if (!error && !json_get_flag(*reply, "ok")) {
+        return true;
+    }
+    if (!error && pending->received_bytes != pending->size_bytes) {
+        return FAIL(&client->websocket.error, ERROR_FAILED, "grd sent %zu bytes for a read of %zu",
+                    pending->received_bytes, pending->size_bytes);
+    }
+
+    pending->unanswered_count--;
+    list_remove(&pending->read_link);
+    if (pending->is_quiet) {
+        pending_free(ids_take(&client->pending, id));
+    } else if (!json_get(pending->reply, "error")) {
+        cJSON_Delete(pending->reply);
+        pending->reply = *reply;
+        *reply = NULL;
+    }
+    return true;
+}
+
+// Takes over `object`, which is a reply or an event.
+static bool take_object(grd_client *client, cJSON *object, const struct frame *frame)
+{
+    const char *event = json_get_string(object, "event", NULL);
+    if (event) {
+        event_deliver(client, event, object);
+    }
+    bool is_good = event || take_reply(client, &object, frame);
+    cJSON_Delete(object);
+    return is_good;
+}
+
+bool reply_deliver(struct websocket *websocket, bool is_binary, const char *data, size_t size)
+{
+    grd_client *client = CONTAINER_OF(websocket, grd_client, websocket);
+    struct frame frame = {.json = data, .json_size = size};
+    cJSON *message = NULL;
+    if (!is_binary || frame_parse(&frame, data, size, &websocket->error)) {
+        message = json_parse(frame.json, frame.json_size, &websocket->error);
+    }
+    if (!message) {
+        return FAIL_AT(&websocket->error, "grd sent a message that makes no sense: ");
+    }
+    if (!cJSON_IsArray(message)) {
+        return take_object(client, message, &frame);
+    }
+    bool is_good = true;
+    while (is_good && message->child) {
+        is_good = take_object(client, cJSON_DetachItemViaPointer(message, message->child), &frame);
+    }
+    cJSON_Delete(message);
+    return is_good;
+}
+
+static bool is_done(const grd_client *client, const struct pending *pending)
+{
+    // Replies come in any order, but a sync promises that earlier reads have their data.
+    const struct pending *read = list_first(&client->reads, struct pending, read_link);
+    bool is_behind_read = pending->is_sync && read && read->ids.last < pending->ids.last;
+    return pending->unanswered_count == 0 && !is_behind_read;
+}
+
+bool grd_is_done(const grd_client *client, grd_id request)
+{
+    const struct pending *pending = ids_find(&client->pending, request);
+    return !pending || is_done(client, pending) || failure_is_set(&client->fatal);
+}
+
+static grd_id collect(grd_client *client, struct pending *pending)
+{
+    grd_id result = pending->ids.last;
+    ids_take(&client->pending, result);
+    cJSON_Delete(client->reply);
+    client->reply = pending->reply;
+    client->reply_text.size = 0;
+    pending->reply = NULL;
+
+    const cJSON *error = json_get(client->reply, "error");
+    if (error || failure_is_set(&pending->refusal)) {
+        struct grd_error cause = error ? failure_parse(error, result) : pending->refusal.error;
+        failure_set(&client->last_failure, &cause);
+        result = FAILED_ID;
+    }
+    pending_free(pending);
+    return result;
+}
+
+grd_id grd_wait(grd_client *client, grd_id request)
+{
+    // This keeps the error of a call that failed inside grd_wait()'s own arguments.
+    if (request < 0) {
+        return FAILED_ID;
+    }
+    struct pending *pending = ids_find(&client->pending, request);
+    bool is_awaited = pending && !pending->is_quiet;
+    bool is_connected = client_is_usable(client) && request_flush(client);
+    if (client->is_in_callback || (!is_awaited && !is_connected)) {
+        return FAILED_ID;
+    }
+    if (!is_awaited) {
+        return client_fail(client, GRD_ERROR_BAD_REQUEST,
+                           "request %" PRId64 " was not sent with GRD_ASYNC, or is collected",
+                           request);
+    }
+    while (is_connected && !is_done(client, pending)) {
+        is_connected = websocket_receive(&client->websocket, -1) || client_lose(client);
+    }
+    // A reply that came before the connection ended still counts.
+    return is_done(client, pending) ? collect(client, pending) : FAILED_ID;
+}
+
+int grd_poll(grd_client *client, int timeout_ms)
+{
+    struct websocket *websocket = &client->websocket;
+    uint64_t delivered_count = websocket->delivered_count;
+    if (!client_is_usable(client) || !request_flush(client)) {
+        return -1;
+    }
+    if (websocket->delivered_count == delivered_count &&
+        !websocket_receive(websocket, timeout_ms)) {
+        client_lose(client);
+        return -1;
+    }
+    return websocket->delivered_count != delivered_count;
+}
+
+// Stands in for cJSON's printer, which rounds numbers.
+static void print_value(struct buffer *out, const cJSON *value)
+{
+    if (value->string) {
+        json_put_string(out, NULL, value->string);
+        buffer_append(out, ":", 1);
+    }
+    if (cJSON_IsArray(value) || cJSON_IsObject(value)) {
+        json_key(out, NULL);
+        buffer_append(out, cJSON_IsArray(value) ? "[" : "{", 1);
+        for (const cJSON *member = value->child; member; member = member->next) {
+            print_value(out, member);
+        }
+        buffer_append(out, cJSON_IsArray(value) ? "]" : "}", 1);
+    } else if (cJSON_IsString(value)) {
+        json_put_string(out, NULL, value->valuestring);
+    } else if (cJSON_IsNumber(value)) {
+        json_put_double(out, NULL, value->valuedouble);
+    } else if (cJSON_IsBool(value)) {
+        json_put_flag(out, NULL, cJSON_IsTrue(value));
+    } else {
+        json_put_null(out, NULL);
+    }
+}
+
+const char *grd_reply(grd_client *client)
+{
+    struct buffer *text = &client->reply_text;
+    if (client->reply && text->size == 0) {
+        print_value(text, client->reply);
+    }
+    if (text->failed) {
+        buffer_fini(text);
+    }
+    return text->size ? buffer_string(text) : "{}";
+}
+
+int64_t grd_reply_integer(const grd_client *client, const char *key)
+{
+    return (int64_t)json_get_unsigned(client->reply, key, UINT64_MAX);
+}
