@@ -21,3 +21,6 @@ bool backend_build_host(const struct backend_job *job, struct image *image, stru
 // Appends whatever else decides a host build, for the cache's key: which compiler, which processor.
 // The daemon calls it once, at start, so it must be quick.
 void backend_identify_host(const char *host_compiler, struct buffer *identity);
+// The same for a CUDA build. Gives NVRTC's version, which the caller frees, or NULL if there is
+// none.
+char *backend_identify_cuda(const char *cuda_home, struct buffer *identity);

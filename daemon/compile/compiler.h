@@ -45,6 +45,7 @@ struct build *compiler_build(struct compiler *compiler, const struct recipe *rec
 // `done` will not be called. A child that nobody waits for is killed.
 void build_abandon(struct build *build);
 
-// The child is the daemon's own program, run with this as its first argument. main() hands over.
+// The child is the daemon's own program, run with this as its first argument. main() hands over
+// its own arguments, unchanged.
 #define COMPILER_CHILD_ARGUMENT "--compile-child"
 int compiler_child_main(int argument_count, char **arguments);

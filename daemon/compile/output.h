@@ -11,6 +11,7 @@
 
 // The most text that one launch gives, on any device. A last line says if more was lost.
 #define OUTPUT_MAX_TEXT (256 * KIB)
+#define OUTPUT_LOST_LINE "[further output was lost]\n"
 
 // Appends the text of the records in `records`, which has OUTPUT_BUFFER_SIZE bytes that a kernel
 // may have damaged.

@@ -21,12 +21,24 @@ enum : unsigned long long {
     GRD_CODE_LANES = 36,     // 4 bits
     GRD_CODE_ALIGNMENT = 40, // 24 bits
 };
-enum : unsigned long long { GRD_SCALAR = 1, GRD_POINTER, GRD_STRUCT };
-enum : unsigned long long { GRD_BOOLEAN = 1, GRD_SIGNED, GRD_UNSIGNED, GRD_FLOAT, GRD_BRAIN_FLOAT };
+enum : unsigned long long {
+    GRD_SCALAR = 1,
+    GRD_POINTER,
+    GRD_STRUCT
+};
+enum : unsigned long long {
+    GRD_BOOLEAN = 1,
+    GRD_SIGNED,
+    GRD_UNSIGNED,
+    GRD_FLOAT,
+    GRD_BRAIN_FLOAT
+};
 
 template <unsigned long long GrdValue> struct grd_code {
     // NVRTC would emit a variable for a static member.
-    enum : unsigned long long { grd_value = GrdValue };
+    enum : unsigned long long {
+        grd_value = GrdValue
+    };
 };
 
 template <unsigned long long GrdFamily, unsigned long long GrdSize, unsigned long long GrdLanes = 1>
@@ -34,12 +46,15 @@ using grd_lanes = grd_code<GrdFamily << GRD_CODE_FAMILY | GrdSize << GRD_CODE_LA
                            GrdLanes << GRD_CODE_LANES>;
 
 // The fields that say what a type is made of: none, for a struct.
-template <class GrdType, bool = __is_enum(GrdType)> struct grd_element : grd_code<0> {};
+template <class GrdType, bool = __is_enum(GrdType)> struct grd_element : grd_code<0> {
+};
 template <class GrdType>
-struct grd_element<GrdType, true> : grd_element<__underlying_type(GrdType)> {};
+struct grd_element<GrdType, true> : grd_element<__underlying_type(GrdType)> {
+};
 
-#define GRD_ELEMENT(type, ...) \
-    template <> struct grd_element<type> : grd_lanes<__VA_ARGS__> {};
+#define GRD_ELEMENT(type, ...)                                      \
+    template <> struct grd_element<type> : grd_lanes<__VA_ARGS__> { \
+    };
 #define GRD_INTEGER(type) \
     GRD_ELEMENT(type, (static_cast<type>(-1) < 1 ? GRD_SIGNED : GRD_UNSIGNED), sizeof(type))
 #define GRD_VECTOR(type, ...) \
@@ -108,20 +123,26 @@ GRD_WIDE_VECTORS(double, GRD_FLOAT)
 #undef GRD_WIDE_VECTORS
 
 // Void, functions and incomplete types have no alignment.
-template <class GrdType, class = char> struct grd_alignment : grd_code<1> {};
-template <> struct grd_alignment<void> : grd_code<1> {};
+template <class GrdType, class = char> struct grd_alignment : grd_code<1> {
+};
+template <> struct grd_alignment<void> : grd_code<1> {
+};
 template <class GrdResult, class... GrdTypes>
-struct grd_alignment<GrdResult(GrdTypes...)> : grd_code<1> {};
+struct grd_alignment<GrdResult(GrdTypes...)> : grd_code<1> {
+};
 template <class GrdType>
 struct grd_alignment<GrdType, decltype(char(sizeof(GrdType *) + sizeof(GrdType[1])))>
-    : grd_code<alignof(GrdType)> {};
+    : grd_code<alignof(GrdType)> {
+};
 
 // The fields that say what a pointer points at. Rows of a fixed length count as their elements.
 template <class GrdType>
-struct grd_target : grd_code<grd_element<GrdType>::grd_value |
-                             grd_alignment<GrdType>::grd_value << GRD_CODE_ALIGNMENT> {};
+struct grd_target : grd_code<grd_element<GrdType>::grd_value | grd_alignment<GrdType>::grd_value
+                                                                   << GRD_CODE_ALIGNMENT> {
+};
 template <class GrdType, decltype(sizeof(0)) GrdLength>
-struct grd_target<GrdType[GrdLength]> : grd_target<GrdType> {};
+struct grd_target<GrdType[GrdLength]> : grd_target<GrdType> {
+};
 
 template <class GrdType, unsigned long long GrdIsConst>
 using grd_pointer = grd_code<sizeof(void *) | GRD_POINTER << GRD_CODE_KIND |
@@ -131,14 +152,20 @@ template <class GrdType>
 struct grd_parameter
     : grd_code<sizeof(GrdType) | grd_element<GrdType>::grd_value | 1ULL << GRD_CODE_ALIGNMENT |
                ((grd_element<GrdType>::grd_value >> GRD_CODE_LANES) == 1 ? GRD_SCALAR : GRD_STRUCT)
-                   << GRD_CODE_KIND> {};
-template <class GrdType> struct grd_parameter<GrdType *> : grd_pointer<GrdType, 0> {};
-template <class GrdType> struct grd_parameter<volatile GrdType *> : grd_pointer<GrdType, 0> {};
-template <class GrdType> struct grd_parameter<const GrdType *> : grd_pointer<GrdType, 1> {};
-template <class GrdType>
-struct grd_parameter<const volatile GrdType *> : grd_pointer<GrdType, 1> {};
-template <class GrdType> struct grd_parameter<GrdType *__restrict__> : grd_parameter<GrdType *> {};
-template <class GrdType> struct grd_parameter<GrdType &> : grd_parameter<GrdType *> {};
+                   << GRD_CODE_KIND> {
+};
+template <class GrdType> struct grd_parameter<GrdType *> : grd_pointer<GrdType, 0> {
+};
+template <class GrdType> struct grd_parameter<volatile GrdType *> : grd_pointer<GrdType, 0> {
+};
+template <class GrdType> struct grd_parameter<const GrdType *> : grd_pointer<GrdType, 1> {
+};
+template <class GrdType> struct grd_parameter<const volatile GrdType *> : grd_pointer<GrdType, 1> {
+};
+template <class GrdType> struct grd_parameter<GrdType *__restrict__> : grd_parameter<GrdType *> {
+};
+template <class GrdType> struct grd_parameter<GrdType &> : grd_parameter<GrdType *> {
+};
 
 template <unsigned long long... GrdCodes> struct grd_codes {
 #ifndef __CUDACC_RTC__
@@ -155,7 +182,8 @@ template <class... GrdTypes> struct grd_kernel<void (*)(GrdTypes...)> {
 };
 #ifdef __cpp_noexcept_function_type
 template <class... GrdTypes>
-struct grd_kernel<void (*)(GrdTypes...) noexcept> : grd_kernel<void (*)(GrdTypes...)> {};
+struct grd_kernel<void (*)(GrdTypes...) noexcept> : grd_kernel<void (*)(GrdTypes...)> {
+};
 #endif
 
 template <class GrdKernel> using grd_parameters = typename grd_kernel<GrdKernel>::grd_type;

@@ -1,0 +1,48 @@
+#include "daemon/compile/workspace.h"
+
+#include "base/allocate.h"
+#include "daemon/compile/files.h"
+#include "daemon/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+char *workspace_create(const struct buffer *job, struct error *error)
+{
+    const char *parent = getenv("TMPDIR");
+    parent = parent && *parent == '/' ? parent : "/tmp";
+    char *workspace = allocate_format("%s/grd-build-XXXXXX", parent);
+    if (!mkdtemp(workspace)) {
+        error_set(error, ERROR_FAILED, "cannot make a folder for the compiler in %s: %s", parent,
+                  strerror(errno));
+        free(workspace);
+        return NULL;
+    }
+    char *path = allocate_format("%s/" WORKSPACE_JOB, workspace);
+    if (!file_write(path, job->data, job->size)) {
+        error_set(error, ERROR_FAILED, "cannot write %s: %s", path, strerror(errno));
+        workspace_remove(workspace);
+        workspace = NULL;
+    }
+    free(path);
+    return workspace;
+}
+
+void workspace_collect(const char *workspace, struct build_outcome *outcome)
+{
+    char *path = allocate_format("%s/" WORKSPACE_OUTCOME, workspace);
+    struct buffer file = {0};
+    if (!buffer_append_file(&file, path) || !archive_read_outcome(file.data, file.size, outcome)) {
+        error_set(&outcome->error, ERROR_FAILED, "the compiler ended but left no readable result");
+    }
+    buffer_fini(&file);
+    free(path);
+}
+
+void workspace_remove(char *workspace)
+{
+    if (!folder_remove(workspace)) {
+        log_warning(LOG_COMPILE, "cannot remove %s: %s", workspace, strerror(errno));
+    }
+    free(workspace);
+}

@@ -1,0 +1,2 @@
+// <assert.h> and <cassert> for NVRTC, which has assert() built in.
+#pragma once

@@ -1,0 +1,9 @@
+// <string.h> and <cstring> for NVRTC, which has built in all of them that a GPU can run.
+#pragma once
+
+#include <stddef.h>
+
+namespace std
+{
+using ::memcpy, ::memset;
+}
