@@ -77,7 +77,8 @@ struct grd_element<GrdType, true> : grd_element<__underlying_type(GrdType)> {
 #endif
 
 // clang-format off
-template <> struct grd_element<char> : grd_code<grd_lanes<GRD_SIGNED, 1>::grd_value | 1ULL << GRD_CODE_CHAR> {};
+template <> struct grd_element<char>
+    : grd_code<grd_lanes<GRD_SIGNED, 1>::grd_value | 1ULL << GRD_CODE_CHAR> {};
 GRD_ELEMENT(bool, GRD_BOOLEAN, 1)
 GRD_INTEGER(signed char)
 GRD_INTEGER(unsigned char)

@@ -51,6 +51,10 @@ static void link_explain(nvJitLinkHandle link, struct buffer *log, struct error 
 bool ptx_link(const struct backend_job *job, const char *printf_ptx, struct image *image,
               struct buffer *log, struct error *error)
 {
+    // The linker's own words for this are of no help.
+    if (!strstr(job->recipe->code, ".version")) {
+        return FAIL(error, ERROR_COMPILE_FAILED, "the text is not PTX: it has no .version line");
+    }
     const struct toolkit_function functions[] = {LINK_FUNCTIONS(TOOLKIT_FUNCTION)};
     if (!toolkit_load(job->cuda_home, "nvJitLink", functions, COUNT_OF(functions), error)) {
         return false;
