@@ -1,0 +1,10 @@
+add_library(bench_measure STATIC measure.c)
+target_link_libraries(bench_measure PUBLIC image_plan)
+
+add_executable(bench_grd on_grd.c)
+target_link_libraries(bench_grd PRIVATE bench_measure image_on_grd)
+
+if(TARGET cuda_headers)
+    add_executable(bench_native native/driver.c native/image.c native/main.c)
+    target_link_libraries(bench_native PRIVATE bench_measure cuda_headers ${CMAKE_DL_LIBS})
+endif()

@@ -1,0 +1,116 @@
+#include "tests/bench/measure.h"
+
+#include "base/allocate.h"
+#include "base/clock.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WARM_UP_NS (150 * NS_PER_MS)
+#define TIMED_NS (500 * NS_PER_MS)
+#define MIN_SAMPLES 5
+#define MAX_SAMPLES 100000
+#define MAX_SIDE 16384
+
+const char small_kernels[] = "extern \"C\" __global__ void empty(const int *in, int *out) {}\n"
+                             "extern \"C\" __global__ void answer(int *out) { *out = 42; }\n";
+
+static int compare_samples(const void *left, const void *right)
+{
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+struct timing measure(void (*round)(void *context), void *context, size_t task_count)
+{
+    for (uint64_t end_ns = clock_now_ns() + WARM_UP_NS; clock_now_ns() < end_ns;) {
+        round(context);
+    }
+
+    uint64_t *samples_ns = allocate(MAX_SAMPLES * sizeof(*samples_ns));
+    size_t count = 0;
+    uint64_t now_ns = clock_now_ns();
+    uint64_t end_ns = now_ns + TIMED_NS;
+    while (count < MIN_SAMPLES || (count < MAX_SAMPLES && now_ns < end_ns)) {
+        uint64_t start_ns = now_ns;
+        round(context);
+        now_ns = clock_now_ns();
+        samples_ns[count++] = now_ns - start_ns;
+    }
+
+    qsort(samples_ns, count, sizeof(*samples_ns), compare_samples);
+    double divisor = (double)(task_count * NS_PER_US);
+    size_t middle = count / 2;
+    size_t tenth = count / 10;
+    struct timing timing = {
+        .median_us = (double)samples_ns[middle] / divisor,
+        .low_us = (double)samples_ns[tenth] / divisor,
+        .high_us = (double)samples_ns[count - 1 - tenth] / divisor,
+        .sample_count = count,
+    };
+    free(samples_ns);
+    return timing;
+}
+
+void report(const char *variant, struct timing timing, uint64_t checksum)
+{
+    printf("{\"variant\": \"%s\", \"median_us\": %.3f, \"low_us\": %.3f, \"high_us\": %.3f, "
+           "\"samples\": %zu, \"checksum\": \"%" PRIx64 "\"}\n",
+           variant, timing.median_us, timing.low_us, timing.high_us, timing.sample_count, checksum);
+}
+
+void report_first_result(int32_t answer)
+{
+    uint64_t now_ns = clock_now_ns();
+    if (answer != ANSWER) {
+        errx(EXIT_FAILURE, "the kernel's answer is %d, not %d", answer, ANSWER);
+    }
+    printf("%" PRIu64 "\n", now_ns);
+}
+
+// FNV-1a.
+uint64_t checksum_of(const uint8_t *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < size; i++) {
+        hash = (hash ^ bytes[i]) * 0x100000001b3;
+    }
+    return hash;
+}
+
+uint8_t *make_image(struct plan *plan, const char *side)
+{
+    size_t size = strtoul(side, NULL, 10);
+    if (size < 1 || size > MAX_SIDE) {
+        errx(EXIT_FAILURE, "an image's side is from 1 to %d, not \"%s\"", MAX_SIDE, side);
+    }
+    plan_init(plan, (int)size, (int)size, PLAN_MAX_CHANNELS, PLAN_DEFAULT_AMOUNT);
+
+    // Rings under a fine texture, so that every kernel has a say in the result.
+    uint8_t *pixels = allocate_array(plan->pixel_count, plan->channel_count);
+    uint8_t *pixel = pixels;
+    for (size_t channel = 0; channel < plan->channel_count; channel++) {
+        for (size_t y = 0; y < size; y++) {
+            for (size_t x = 0; x < size; x++) {
+                *pixel++ = (uint8_t)((x * x + y * y) / size % 200 + (x ^ y) % 16 + channel * 20);
+            }
+        }
+    }
+    return pixels;
+}
+
+int run_row(const struct row *rows, size_t count, int argc, char **argv)
+{
+    for (size_t i = 0; i < count && argc >= 2; i++) {
+        if (strcmp(rows[i].name, argv[1]) == 0) {
+            rows[i].run(argc > 2 ? argv[2] : "");
+            return EXIT_SUCCESS;
+        }
+    }
+    warnx("no such row; this program is started by tests/bench/run");
+    return EXIT_FAILURE;
+}

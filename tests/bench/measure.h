@@ -1,0 +1,44 @@
+// What the benchmark's two programs share, so that grd and its baselines do the same work and are
+// timed alike. Each figure is one line of JSON on the standard output, for bench.py to gather.
+#pragma once
+
+#include "base/common.h"
+#include "demos/image_pipeline/plan.h"
+
+#define EMPTY_KERNEL "empty"
+#define ANSWER_KERNEL "answer"
+#define ANSWER 42
+#define SMALL_ARRAY_COUNT 32
+// Enough that filling and draining the queues hardly counts.
+#define LAUNCHES_PER_ROUND 10000
+
+// The source of both kernels.
+extern const char small_kernels[];
+
+struct timing {
+    double median_us;
+    double low_us;  // the 10th percentile
+    double high_us; // the 90th
+    size_t sample_count;
+};
+
+// Warms up, then times rounds for a fixed while. A round's time is divided by `task_count`.
+struct timing measure(void (*round)(void *context), void *context, size_t task_count);
+
+// `checksum` is of the result, or 0 if there is none.
+void report(const char *variant, struct timing timing, uint64_t checksum);
+// Prints the clock, for whoever started this process to subtract from, if the answer is right.
+void report_first_result(int32_t answer);
+
+uint64_t checksum_of(const uint8_t *bytes, size_t size);
+
+// Plans a square colour image, and gives its pixels for the caller to free.
+uint8_t *make_image(struct plan *plan, const char *side);
+
+struct row {
+    const char *name;
+    void (*run)(const char *argument);
+};
+
+// Runs the row that the command line names: PROGRAM ROW [ARGUMENT].
+int run_row(const struct row *rows, size_t count, int argc, char **argv);

@@ -1,0 +1,120 @@
+#include "tests/bench/native/driver.h"
+
+#include "base/allocate.h"
+
+#include <dlfcn.h>
+#include <err.h>
+#include <nvrtc.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define NVRTC_FUNCTIONS(X) \
+    X(nvrtcCompileProgram) \
+    X(nvrtcCreateProgram)  \
+    X(nvrtcDestroyProgram) \
+    X(nvrtcGetCUBIN)       \
+    X(nvrtcGetCUBINSize)   \
+    X(nvrtcGetErrorString) \
+    X(nvrtcGetProgramLog)  \
+    X(nvrtcGetProgramLogSize)
+
+// The headers turn many names into versioned ones, so a name is expanded before it is quoted.
+#define QUOTE(name) #name
+#define FIND_FUNCTION(name) .name = (__typeof__(name) *)find_function(library, QUOTE(name)),
+#define NVRTC(call) nvrtc_check(nvrtc.call, #call)
+
+struct driver driver;
+static struct nvrtc {
+    NVRTC_FUNCTIONS(DECLARE_POINTER)
+} nvrtc;
+static CUdevice device;
+
+static void *open_library(const char *name)
+{
+    void *library = dlopen(name, RTLD_NOW);
+    if (!library) {
+        errx(EXIT_FAILURE, "%s; is its folder in LD_LIBRARY_PATH?", dlerror());
+    }
+    return library;
+}
+
+static void *find_function(void *library, const char *name)
+{
+    void *function = dlsym(library, name);
+    if (!function) {
+        errx(EXIT_FAILURE, "%s", dlerror());
+    }
+    return function;
+}
+
+void driver_check(CUresult result, const char *call)
+{
+    if (result != CUDA_SUCCESS) {
+        const char *cause = NULL;
+        driver.cuGetErrorString(result, &cause);
+        errx(EXIT_FAILURE, "%s: error %d, %s", call, (int)result, cause ? cause : "unknown");
+    }
+}
+
+static void nvrtc_check(nvrtcResult result, const char *call)
+{
+    if (result != NVRTC_SUCCESS) {
+        errx(EXIT_FAILURE, "%s: %s", call, nvrtc.nvrtcGetErrorString(result));
+    }
+}
+
+void driver_start(void)
+{
+    void *library = open_library("libcuda.so.1");
+    driver = (struct driver){DRIVER_FUNCTIONS(FIND_FUNCTION)};
+    CUcontext context;
+    CUDA(cuInit(0));
+    CUDA(cuDeviceGet(&device, 0));
+    CUDA(cuDevicePrimaryCtxRetain(&context, device));
+    CUDA(cuCtxSetCurrent(context));
+}
+
+void driver_compile(struct buffer *cubin, const char *source)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "libnvrtc.so.%d", CUDA_VERSION / 1000);
+    void *library = open_library(name);
+    nvrtc = (struct nvrtc){NVRTC_FUNCTIONS(FIND_FUNCTION)};
+
+    int major;
+    int minor;
+    CUDA(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
+    CUDA(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+    char architecture[64];
+    snprintf(architecture, sizeof(architecture), "--gpu-architecture=sm_%d%d", major, minor);
+
+    nvrtcProgram program;
+    size_t size;
+    NVRTC(nvrtcCreateProgram(&program, source, "kernels.cu", 0, NULL, NULL));
+    if (nvrtc.nvrtcCompileProgram(program, 1, (const char *[]){architecture}) != NVRTC_SUCCESS) {
+        NVRTC(nvrtcGetProgramLogSize(program, &size));
+        char *log = allocate(size);
+        NVRTC(nvrtcGetProgramLog(program, log));
+        errx(EXIT_FAILURE, "the kernels do not compile:\n%s", log);
+    }
+    NVRTC(nvrtcGetCUBINSize(program, &size));
+    NVRTC(nvrtcGetCUBIN(program, allocated(buffer_extend(cubin, size))));
+    NVRTC(nvrtcDestroyProgram(&program));
+}
+
+CUmodule driver_load_source(const char *source)
+{
+    struct buffer cubin = {0};
+    CUmodule module;
+    driver_compile(&cubin, source);
+    CUDA(cuModuleLoadData(&module, cubin.data));
+    buffer_fini(&cubin);
+    return module;
+}
+
+CUstream driver_create_stream(void)
+{
+    CUstream stream;
+    CUDA(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+    return stream;
+}

@@ -1,0 +1,50 @@
+// The CUDA driver and NVRTC for the baselines, loaded at run time so that building needs only their
+// headers. Any failure ends the program.
+#pragma once
+
+#include "base/buffer.h"
+
+#include <cuda.h>
+
+#define DRIVER_FUNCTIONS(X)        \
+    X(cuCtxSetCurrent)             \
+    X(cuDeviceGet)                 \
+    X(cuDeviceGetAttribute)        \
+    X(cuDevicePrimaryCtxRetain)    \
+    X(cuEventCreate)               \
+    X(cuEventRecord)               \
+    X(cuGetErrorString)            \
+    X(cuGraphDestroy)              \
+    X(cuGraphExecDestroy)          \
+    X(cuGraphInstantiateWithFlags) \
+    X(cuGraphLaunch)               \
+    X(cuInit)                      \
+    X(cuLaunchKernel)              \
+    X(cuMemAlloc)                  \
+    X(cuMemcpyDtoHAsync)           \
+    X(cuMemcpyHtoDAsync)           \
+    X(cuMemsetD8Async)             \
+    X(cuModuleGetFunction)         \
+    X(cuModuleLoadData)            \
+    X(cuStreamBeginCapture)        \
+    X(cuStreamCreate)              \
+    X(cuStreamEndCapture)          \
+    X(cuStreamSynchronize)         \
+    X(cuStreamWaitEvent)
+
+#define DECLARE_POINTER(name) __typeof__(name) *(name);
+extern struct driver {
+    DRIVER_FUNCTIONS(DECLARE_POINTER)
+} driver;
+
+// CUDA(cuInit(0)) calls the driver and checks the result.
+#define CUDA(call) driver_check(driver.call, #call)
+void driver_check(CUresult result, const char *call);
+
+// Makes the first GPU's primary context current.
+void driver_start(void);
+// Appends a cubin for that GPU.
+void driver_compile(struct buffer *cubin, const char *source);
+CUmodule driver_load_source(const char *source);
+// One that does not wait for the default stream.
+CUstream driver_create_stream(void);

@@ -1,0 +1,155 @@
+// The benchmark's rows as an ordinary client of a running grd.
+#include "base/allocate.h"
+#include "demos/image_pipeline/pipeline.h"
+#include "tests/bench/measure.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+static void require(grd_client *client, bool is_done)
+{
+    if (!is_done) {
+        errx(EXIT_FAILURE, "%s\n%s", grd_last_error(client)->message, grd_last_error(client)->log);
+    }
+}
+
+// A NULL `execution` leaves the daemon's default.
+static grd_client *connect_with(const char *execution)
+{
+    grd_client *client;
+    int status = grd_connect(&client, &(struct grd_options){.execution = execution});
+    require(client, status == 0);
+    return client;
+}
+
+struct small_work {
+    grd_client *client;
+    grd_id module;
+    grd_id in;
+    grd_id out;
+};
+
+// Waits for nothing but the greeting.
+static struct small_work start_small_work(void)
+{
+    struct grd_module module = {.source = small_kernels,
+                                .kernels = GRD_LIST(EMPTY_KERNEL, ANSWER_KERNEL)};
+    struct small_work work = {.client = connect_with(NULL)};
+    work.module = grd_module(work.client, &module, GRD_QUIET);
+    work.in = grd_vector(work.client, GRD_INT32, SMALL_ARRAY_COUNT, GRD_QUIET);
+    work.out = grd_vector(work.client, GRD_INT32, SMALL_ARRAY_COUNT, GRD_QUIET);
+    return work;
+}
+
+static void launch_empty(const struct small_work *work, enum grd_mode mode)
+{
+    struct grd_launch launch = {
+        .module = work->module,
+        .kernel = EMPTY_KERNEL,
+        .grid = {1},
+        .block = {1},
+        GRD_ARGUMENTS(grd_ref(work->in), grd_ref(work->out)),
+    };
+    require(work->client, grd_launch(work->client, &launch, mode) >= 0);
+}
+
+static void launch_many(void *context)
+{
+    const struct small_work *work = context;
+    for (int i = 0; i < LAUNCHES_PER_ROUND; i++) {
+        launch_empty(work, GRD_QUIET);
+    }
+    require(work->client, grd_sync(work->client, GRD_WAIT) >= 0);
+}
+
+static void launch_one(void *context)
+{
+    launch_empty(context, GRD_WAIT);
+}
+
+static void measure_small_work(void (*round)(void *context), size_t task_count)
+{
+    struct small_work work = start_small_work();
+    require(work.client, grd_sync(work.client, GRD_WAIT) >= 0);
+    report("grd", measure(round, &work, task_count), 0);
+    grd_close(work.client);
+}
+
+static void run_launch(const char *argument)
+{
+    (void)argument;
+    measure_small_work(launch_many, LAUNCHES_PER_ROUND);
+}
+
+static void run_round_trip(const char *argument)
+{
+    (void)argument;
+    measure_small_work(launch_one, 1);
+}
+
+static void run_first_result(const char *argument)
+{
+    (void)argument;
+    struct small_work work = start_small_work();
+    struct grd_launch launch = {
+        .module = work.module,
+        .kernel = ANSWER_KERNEL,
+        .grid = {1},
+        .block = {1},
+        GRD_ARGUMENTS(grd_ref(work.out)),
+    };
+    int32_t answer = 0;
+    grd_launch(work.client, &launch, GRD_QUIET);
+    require(work.client,
+            grd_read(work.client, work.out, 0, &answer, sizeof(answer), GRD_WAIT) >= 0);
+    report_first_result(answer);
+    grd_close(work.client);
+}
+
+static void process_image(void *context)
+{
+    const struct pipeline *pipeline = context;
+    require(pipeline->client, pipeline_run(pipeline));
+}
+
+static uint64_t read_checksum(const struct pipeline *pipeline)
+{
+    size_t size = pipeline->plan->pixel_count * pipeline->plan->channel_count;
+    uint8_t *result = allocate(size);
+    require(pipeline->client, pipeline_read(pipeline, result));
+    uint64_t checksum = checksum_of(result, size);
+    free(result);
+    return checksum;
+}
+
+static void run_image(const char *side)
+{
+    static const char *const variants[][2] = {{"grd sync", "sync"}, {"grd async", "async"}};
+    struct plan plan;
+    uint8_t *pixels = make_image(&plan, side);
+    for (size_t i = 0; i < COUNT_OF(variants); i++) {
+        struct pipeline pipeline;
+        grd_client *client = connect_with(variants[i][1]);
+        require(client, pipeline_init(&pipeline, client, &plan, pixels));
+        // In later rounds, the planes of the round before could hide a kernel that ran too early.
+        process_image(&pipeline);
+        uint64_t checksum = read_checksum(&pipeline);
+        report(variants[i][0], measure(process_image, &pipeline, 1), checksum);
+        if (read_checksum(&pipeline) != checksum) {
+            errx(EXIT_FAILURE, "%s: the last round's result is not the first's", variants[i][0]);
+        }
+        grd_close(client);
+    }
+    free(pixels);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct row rows[] = {
+        {"launch", run_launch},
+        {"round-trip", run_round_trip},
+        {"first-result", run_first_result},
+        {"img", run_image},
+    };
+    return run_row(rows, COUNT_OF(rows), argc, argv);
+}
