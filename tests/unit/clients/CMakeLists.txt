@@ -1,0 +1,7 @@
+grd_add_test(client SOURCES test_client.c peer.c LIBRARIES libgrd_objects)
+grd_add_test(websocket SOURCES test_websocket.c peer.c LIBRARIES libgrd_objects Threads::Threads)
+grd_add_test(exif SOURCES test_exif.c ${PROJECT_SOURCE_DIR}/demos/image_pipeline/exif.c)
+
+# Needs a daemon, so tests/e2e/test_libgrd.py runs it.
+add_executable(libgrd_scenarios scenarios.c)
+target_link_libraries(libgrd_scenarios PRIVATE libgrd)
