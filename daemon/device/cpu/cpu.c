@@ -1,0 +1,181 @@
+// The CPU device's face to the scheduler. Its memory is memfds mapped into the daemon, so a device
+// address is a pointer. Commands go through the streams' books to the executor, and the worker that
+// ends one starts its successors, without a trip to the loop.
+#include "daemon/device/cpu/cpu.h"
+
+#include "base/allocate.h"
+#include "base/text.h"
+#include "daemon/compile/recipe.h"
+#include "daemon/device/cpu/executor.h"
+#include "daemon/device/cpu/streams.h"
+#include "kernels/cpu/abi.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <uv.h>
+
+#define SLAB_GRANULARITY (2 * MIB)
+#define SLAB_GUARD_BYTES (64 * MIB)
+
+struct cpu_device {
+    struct device device;
+    struct device_waker waker;
+    struct executor *executor;
+    pthread_mutex_t lock; // for the rest
+    struct streams streams;
+    struct list finished;
+};
+
+static struct cpu_device *cpu_of(struct device *device)
+{
+    return CONTAINER_OF(device, struct cpu_device, device);
+}
+
+static void cpu_slab_destroy(struct device *device, const struct slab_memory *slab)
+{
+    (void)device;
+    munmap((void *)(slab->address - SLAB_GUARD_BYTES), slab->size + 2 * SLAB_GUARD_BYTES);
+    if (slab->descriptor >= 0) {
+        close(slab->descriptor);
+    }
+}
+
+static bool slab_fail(uint64_t size, struct error *error)
+{
+    return FAIL(error, ERROR_OUT_OF_MEMORY, "cannot get %s of memory: %s", text_size(size).text,
+                strerror(errno));
+}
+
+static bool cpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
+                            struct error *error)
+{
+    char *reserved = mmap(NULL, size + 2 * SLAB_GUARD_BYTES, PROT_NONE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (reserved == MAP_FAILED) {
+        return slab_fail(size, error);
+    }
+    char *start = reserved + SLAB_GUARD_BYTES;
+    int descriptor = memfd_create("grd-slab", MFD_CLOEXEC);
+    *slab = (struct slab_memory){(device_address)start, size, descriptor, 0};
+    if (descriptor < 0 || ftruncate(descriptor, (off_t)size) != 0 ||
+        mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) != start) {
+        slab_fail(size, error);
+        cpu_slab_destroy(device, slab);
+        return false;
+    }
+    return true;
+}
+
+static void cpu_start(struct cpu_device *cpu, struct list *runnable)
+{
+    while (!list_is_empty(runnable)) {
+        executor_start(cpu->executor, list_pop(runnable, struct command, link));
+    }
+}
+
+static void cpu_submit(struct device *device, struct list *commands)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    struct list runnable;
+    list_init(&runnable);
+    pthread_mutex_lock(&cpu->lock);
+    while (!list_is_empty(commands)) {
+        streams_add(&cpu->streams, list_pop(commands, struct command, link), &runnable);
+    }
+    pthread_mutex_unlock(&cpu->lock);
+    cpu_start(cpu, &runnable);
+}
+
+static void cpu_end_command(void *context, struct command *command)
+{
+    struct cpu_device *cpu = context;
+    struct list runnable;
+    list_init(&runnable);
+    pthread_mutex_lock(&cpu->lock);
+    streams_end(&cpu->streams, command, &runnable);
+    bool is_first = list_is_empty(&cpu->finished);
+    list_append(&cpu->finished, &command->link);
+    pthread_mutex_unlock(&cpu->lock);
+
+    cpu_start(cpu, &runnable);
+    if (is_first) {
+        cpu->waker.wake(cpu->waker.context);
+    }
+}
+
+static void cpu_collect(struct device *device, struct list *finished)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    pthread_mutex_lock(&cpu->lock);
+    list_splice(finished, &cpu->finished);
+    pthread_mutex_unlock(&cpu->lock);
+}
+
+// A fault ends only its own launch.
+static const char *cpu_failure(struct device *device)
+{
+    (void)device;
+    return NULL;
+}
+
+static void cpu_close(struct device *device)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    executor_destroy(cpu->executor);
+    pthread_mutex_destroy(&cpu->lock);
+    free(cpu);
+}
+
+static const struct device_ops cpu_ops = {
+    .slab_create = cpu_slab_create,
+    .slab_destroy = cpu_slab_destroy,
+    .submit = cpu_submit,
+    .collect = cpu_collect,
+    .failure = cpu_failure,
+    .close = cpu_close,
+};
+
+// The limits of a launch are a GPU's, so that a program that runs here also runs there.
+static struct device_info cpu_describe(unsigned thread_count)
+{
+    uint64_t allowed_bytes = uv_get_constrained_memory();
+    struct device_info info = {
+        .kind = "cpu",
+        .architecture = ARCHITECTURE_HOST,
+        .memory_bytes = min_u64(uv_get_total_memory(), allowed_bytes ? allowed_bytes : UINT64_MAX),
+        .slab_granularity = SLAB_GRANULARITY,
+        .slabs_start_zeroed = true,
+        .multiprocessors = thread_count,
+        .max_threads = GRD_MAX_BLOCK_THREADS,
+        .max_shared = GRD_MAX_SHARED_BYTES,
+        .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
+        .max_block = {GRD_MAX_BLOCK_THREADS, GRD_MAX_BLOCK_THREADS, 64},
+    };
+    snprintf(info.name, sizeof(info.name), "CPU, %u thread%s", thread_count,
+             thread_count == 1 ? "" : "s");
+    return info;
+}
+
+struct device *cpu_device_open(unsigned thread_count, struct device_waker waker,
+                               struct error *error)
+{
+    if (thread_count == 0) {
+        thread_count = uv_available_parallelism();
+    }
+    struct cpu_device *cpu = allocate(sizeof(*cpu));
+    cpu->executor = executor_create(thread_count, cpu_end_command, cpu, error);
+    if (!cpu->executor) {
+        free(cpu);
+        return NULL;
+    }
+    cpu->device = (struct device){&cpu_ops, cpu_describe(thread_count)};
+    cpu->waker = waker;
+    pthread_mutex_init(&cpu->lock, NULL);
+    streams_init(&cpu->streams);
+    list_init(&cpu->finished);
+    return &cpu->device;
+}

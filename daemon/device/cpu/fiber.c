@@ -1,0 +1,104 @@
+#include "daemon/device/cpu/fiber.h"
+
+#include "base/allocate.h"
+#include "kernels/cpu/abi.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+// Address space only: a stack takes memory as far as it is used.
+#define STACK_BYTES ((size_t)2 * GRD_MAX_FRAME_BYTES)
+#define GUARD_BYTES (64 * KIB)
+// Stacks start at different offsets, or their busy ends would all compete for one set of the cache.
+#define STAGGER_BYTES ((size_t)7 * 64)
+#define STAGGER_STEPS 128
+
+// boost/context/detail/fcontext.hpp declares these with C linkage, but only for C++.
+struct transfer {
+    void *context;
+    void *data;
+};
+struct transfer jump_fcontext(void *to, void *data);
+void *make_fcontext(void *stack_top, size_t size, void (*start)(struct transfer));
+
+bool fiber_set_init(struct fiber_set *set, unsigned capacity, unsigned max_guarded,
+                    void (*main)(struct fiber_set *set), struct error *error)
+{
+    char *stacks = mmap(NULL, capacity * STACK_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stacks == MAP_FAILED) {
+        return FAIL(error, ERROR_OUT_OF_MEMORY, "cannot map stacks for a block's threads: %s",
+                    strerror(errno));
+    }
+    madvise(stacks, capacity * STACK_BYTES, MADV_NOHUGEPAGE);
+    *set = (struct fiber_set){
+        .current = &set->thread,
+        .fibers = allocate_array(capacity, sizeof(*set->fibers)),
+        .stacks = stacks,
+        .capacity = capacity,
+        .max_guarded = max_guarded,
+        .main = main,
+    };
+    return true;
+}
+
+void fiber_set_fini(struct fiber_set *set)
+{
+    fiber_set_clear(set);
+    munmap(set->stacks, set->capacity * STACK_BYTES);
+    free(set->fibers);
+}
+
+void fiber_set_clear(struct fiber_set *set)
+{
+    assert(set->current == &set->thread);
+    // Frames that never return leave their red zones behind.
+    ASAN_UNPOISON_MEMORY_REGION(set->stacks, set->count * STACK_BYTES);
+    set->count = 0;
+}
+
+// What a switch hands to the fiber that it starts or resumes.
+struct handover {
+    struct fiber_set *set;
+    struct fiber *from;
+};
+
+static struct fiber_set *fiber_arrive(struct transfer transfer)
+{
+    const struct handover *handover = transfer.data;
+    handover->from->context = transfer.context;
+    return handover->set;
+}
+
+static void fiber_start(struct transfer transfer)
+{
+    struct fiber_set *set = fiber_arrive(transfer);
+    set->main(set);
+}
+
+struct fiber *fiber_create(struct fiber_set *set)
+{
+    assert(set->count < set->capacity);
+    unsigned index = set->count++;
+    char *stack = set->stacks + index * STACK_BYTES;
+    if (index == set->guarded && index < set->max_guarded) {
+        mprotect(stack, GUARD_BYTES, PROT_NONE);
+        set->guarded++;
+    }
+    size_t size = STACK_BYTES - index % STAGGER_STEPS * STAGGER_BYTES;
+    set->fibers[index].context = make_fcontext(stack + size, size - GUARD_BYTES, fiber_start);
+    return &set->fibers[index];
+}
+
+void fiber_switch(struct fiber_set *set, struct fiber *next)
+{
+    if (next != set->current) {
+        struct handover handover = {set, set->current};
+        set->current = next;
+        fiber_arrive(jump_fcontext(next->context, &handover));
+    }
+}
