@@ -70,6 +70,8 @@ static const struct {
     {"cuda_fp", "floating-point types of 8 bits or fewer"},
 };
 
+static const char *const imports[] = {GRD_IMPORTS};
+
 static bool recipe_mentions(const struct recipe *recipe, const char *word)
 {
     bool is_found = strstr(recipe->code, word);
@@ -125,6 +127,12 @@ static bool job_read(const struct backend_job *job, const char *name, struct buf
 // the modules that use it. A client's variables stay.
 static void command_add_symbol(struct host_command *command, struct elf_symbol symbol)
 {
+    for (size_t i = 0; i < COUNT_OF(imports); i++) {
+        if (strcmp(symbol.name, imports[i]) == 0) {
+            host_command_add(command, "-Wl,--ignore-unresolved-symbol=%s", symbol.name);
+            return;
+        }
+    }
     if (symbol.type == STT_TLS && !symbol.is_defined &&
         strcmp(symbol.name, GRD_DYNAMIC_SHARED) != 0) {
         host_command_add(command, "-Wl,--defsym=%s=" GRD_DYNAMIC_SHARED, symbol.name);

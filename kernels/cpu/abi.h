@@ -1,5 +1,5 @@
 // What the CPU device and a module built for it agree on. The daemon reads this as C and the
-// prelude as C++. A module imports nothing from the daemon: all that it needs comes with each call.
+// prelude as C++.
 // No header is included, because sources written for NVRTC often define uint64_t themselves.
 #pragma once
 
@@ -37,30 +37,33 @@ enum grd_wait_kind {
     GRD_WAIT_SLEEP,    // and until `value` on the call's clock
 };
 
-struct grd_wait {
-    enum grd_wait_kind kind;
-    unsigned thread; // its rank in the block
-    unsigned mask;
-    unsigned source;
-    long value;
-    long result;
+struct grd_runner;
+
+struct grd_call {
+    void *const *arguments;
+    unsigned first_thread;
+    // These two belong to the running thread.
+    unsigned polls;
+    unsigned has_waited;
+
+    struct grd_runner *runner;
+    long (*wait)(struct grd_runner *runner, enum grd_wait_kind kind, long value, unsigned mask,
+                 unsigned source);
+    void (*print)(struct grd_runner *runner, const char *format, __builtin_va_list arguments);
+    // Ends the launch, and does not return.
+    void (*fault)(struct grd_runner *runner, const char *format, __builtin_va_list arguments);
+    unsigned long (*now_ns)(void);
 };
 
 // A kernel's entry runs the block's threads in order from `first_thread`. It returns after the
 // last one, or after the first one that has waited, since others have taken over the rest by then.
-struct grd_call {
-    void *const *arguments;
-    unsigned grid[3];
-    unsigned block[3];
-    unsigned block_index[3];
-    unsigned first_thread;
+typedef void grd_entry(void);
 
-    void (*wait)(struct grd_call *call, struct grd_wait *wait);
-    void (*print)(struct grd_call *call, const char *format, __builtin_va_list arguments);
-    // Ends the launch, and does not return.
-    void (*fault)(struct grd_call *call, unsigned thread, const char *format,
-                  __builtin_va_list arguments);
-    unsigned long (*now_ns)(void);
-};
-
-typedef void grd_entry(struct grd_call *call);
+// All that a module imports from the daemon is these variables of each worker: the call, then
+// threadIdx, blockIdx, blockDim and gridDim. In the daemon's own thread-local block they are one
+// instruction away; in a module's, every use would be a call.
+#define GRD_IMPORTED __attribute__((tls_model("initial-exec"), visibility("default"))) __thread
+#define GRD_IMPORTS                                                                      \
+    "grd_cpu_call", "grd_cpu_thread_index", "grd_cpu_block_index", "grd_cpu_block_size", \
+        "grd_cpu_grid_size"
+extern GRD_IMPORTED struct grd_call grd_cpu_call;

@@ -12,26 +12,22 @@ GRD_THREAD_BODY inline void run_thread(const Parameters &...arguments)
 }
 
 template <auto Kernel, class... Parameters>
-GRD_UNWATCHED inline void run_threads(grd_call *current, const Parameters... arguments)
+GRD_UNWATCHED inline void run_threads(const Parameters... arguments)
 {
-    const unsigned width = current->block[0], height = current->block[1], depth = current->block[2];
-    call = current;
-    has_waited = false;
-    blockDim.x = width, blockDim.y = height, blockDim.z = depth;
-    gridDim.x = current->grid[0], gridDim.y = current->grid[1], gridDim.z = current->grid[2];
-    const unsigned *index = current->block_index;
-    blockIdx.x = index[0], blockIdx.y = index[1], blockIdx.z = index[2];
-
-    unsigned x = current->first_thread, y = 0, z = 0;
+    const unsigned width = blockDim.x, height = blockDim.y, depth = blockDim.z;
+    unsigned x = grd_cpu_call.first_thread, y = 0, z = 0;
     if (x >= width) {
         y = x / width % height, z = x / width / height, x %= width;
     }
     for (; z < depth; z++, y = 0) {
         for (; y < height; y++, x = 0) {
+            threadIdx.y = y, threadIdx.z = z;
             for (; x < width; x++) {
-                threadIdx.x = x, threadIdx.y = y, threadIdx.z = z, polls = 0;
+                threadIdx.x = x;
+                grd_cpu_call.polls = 0;
+                grd_cpu_call.has_waited = false;
                 run_thread<Kernel, Parameters...>(arguments...);
-                if (has_waited) {
+                if (grd_cpu_call.has_waited) {
                     return;
                 }
             }
@@ -43,15 +39,15 @@ template <size_t... Index> struct indices {
 };
 
 template <auto Kernel, class Result, class... Parameters, size_t... Index>
-GRD_UNWATCHED inline void unpack(grd_call *current, Result (*)(Parameters...), indices<Index...>)
+GRD_UNWATCHED inline void unpack(Result (*)(Parameters...), indices<Index...>)
 {
-    run_threads<Kernel, Parameters...>(current, load<Parameters>(current->arguments[Index])...);
+    run_threads<Kernel, Parameters...>(load<Parameters>(grd_cpu_call.arguments[Index])...);
 }
 
 template <auto Kernel, class Result, class... Parameters>
-GRD_UNWATCHED inline void enter(grd_call *current, Result (*kernel)(Parameters...))
+GRD_UNWATCHED inline void enter(Result (*kernel)(Parameters...))
 {
-    unpack<Kernel>(current, kernel, indices<__integer_pack(sizeof...(Parameters))...>());
+    unpack<Kernel>(kernel, indices<__integer_pack(sizeof...(Parameters))...>());
 }
 
 // The codes of parameters.cuh as an object, which the build reads out of the binary.
@@ -65,7 +61,7 @@ template <unsigned long long... Codes> struct code_list<grd_codes<Codes...>> {
 #define GRD_EXPORTED extern "C" __attribute__((externally_visible, visibility("default")))
 #define GRD_KERNEL(entry, codes, ...)                                                          \
     GRD_EXPORTED constexpr grd_cpu::code_list<grd_parameters<decltype(&__VA_ARGS__)>> codes{}; \
-    GRD_EXPORTED GRD_UNWATCHED void entry(grd_call *grd_current)                               \
+    GRD_EXPORTED GRD_UNWATCHED void entry()                                                    \
     {                                                                                          \
-        grd_cpu::enter<&__VA_ARGS__>(grd_current, &__VA_ARGS__);                               \
+        grd_cpu::enter<&__VA_ARGS__>(&__VA_ARGS__);                                            \
     }

@@ -13,7 +13,7 @@ extern "C" GRD_UNWATCHED inline int grd_printf(const char *format, ...)
 {
     __builtin_va_list arguments;
     __builtin_va_start(arguments, format);
-    grd_cpu::call->print(grd_cpu::call, format, arguments);
+    grd_cpu_call.print(grd_cpu_call.runner, format, arguments);
     __builtin_va_end(arguments);
     return 0;
 }

@@ -1,30 +1,24 @@
-// Who the running CUDA thread is, and how it waits for others. The state is thread-local to the
-// worker and private to the module, so the compiler knows that no pointer reaches it and keeps it
-// in registers. A thread that waits puts its own state back afterwards.
+// Who the running CUDA thread is, and how it waits for others.
 #pragma once
 
-// This section keeps the state apart from __shared__ variables, which the linker lays out between
-// grd_shared_begin and the end of the dynamic buffer.
-#define GRD_STATE __attribute__((section(".tdata"))) static __thread
-
-__asm__(".pushsection .tbss, \"awT\", %nobits\n"
+// The linker lays out the __shared__ variables between these two symbols. The alignment is for
+// LeakSanitizer, which misreads a thread-local block that starts 16 bytes into a page.
+__asm__(".pushsection .tbss, \"awTR\", %nobits\n"
+        ".balign 64\n"
         "grd_shared_begin: .zero 1\n"
         ".popsection\n"
         ".tls_common " GRD_DYNAMIC_SHARED ", " GRD_TEXT(GRD_MAX_SHARED_BYTES) ", 128");
 extern "C" __thread char grd_shared_begin[] __attribute__((visibility("hidden")));
 extern "C" __thread char grd_dynamic_shared[] __attribute__((visibility("hidden")));
 
-GRD_STATE uint3 threadIdx, blockIdx;
-GRD_STATE dim3 blockDim, gridDim;
+extern GRD_IMPORTED uint3 threadIdx __asm__("grd_cpu_thread_index");
+extern GRD_IMPORTED uint3 blockIdx __asm__("grd_cpu_block_index");
+extern GRD_IMPORTED dim3 blockDim __asm__("grd_cpu_block_size");
+extern GRD_IMPORTED dim3 gridDim __asm__("grd_cpu_grid_size");
 constexpr int warpSize = GRD_WARP_SIZE;
 
 namespace grd_cpu
 {
-
-// LeakSanitizer misreads a module's thread-local block that starts 16 bytes into a page.
-alignas(64) GRD_STATE grd_call *call;
-GRD_STATE bool has_waited;
-GRD_STATE unsigned polls;
 
 GRD_UNWATCHED inline unsigned thread_rank()
 {
@@ -36,15 +30,10 @@ inline unsigned lane()
     return thread_rank() % GRD_WARP_SIZE;
 }
 
-GRD_UNWATCHED __noinline__ inline long wait(grd_wait_kind kind, long value = 0, unsigned mask = 0,
-                                            unsigned source = 0)
+GRD_UNWATCHED inline long wait(grd_wait_kind kind, long value = 0, unsigned mask = 0,
+                               unsigned source = 0)
 {
-    unsigned x = threadIdx.x, y = threadIdx.y, z = threadIdx.z, own_polls = polls;
-    grd_wait request = {kind, thread_rank(), mask, source, value, 0};
-    call->wait(call, &request);
-    threadIdx.x = x, threadIdx.y = y, threadIdx.z = z, polls = own_polls;
-    has_waited = true;
-    return request.result;
+    return grd_cpu_call.wait(grd_cpu_call.runner, kind, value, mask, source);
 }
 
 // Marks a step that a thread may be repeating until another one acts. On a GPU that one would be
@@ -52,7 +41,7 @@ GRD_UNWATCHED __noinline__ inline long wait(grd_wait_kind kind, long value = 0, 
 GRD_UNWATCHED inline void poll()
 {
     constexpr unsigned polls_per_turn = 256;
-    if (++polls % polls_per_turn == 0) {
+    if (++grd_cpu_call.polls % polls_per_turn == 0) {
         wait(GRD_WAIT_YIELD);
     }
 }
@@ -61,7 +50,7 @@ GRD_UNWATCHED inline void poll()
 {
     __builtin_va_list arguments;
     __builtin_va_start(arguments, format);
-    call->fault(call, thread_rank(), format, arguments);
+    grd_cpu_call.fault(grd_cpu_call.runner, format, arguments);
     __builtin_unreachable();
 }
 
@@ -91,7 +80,7 @@ inline int __syncthreads_and(int predicate)
 inline long long clock64()
 {
     grd_cpu::poll();
-    return grd_cpu::call->now_ns();
+    return grd_cpu_call.now_ns();
 }
 
 inline clock_t clock()
@@ -103,7 +92,7 @@ inline void __nanosleep(unsigned duration_ns)
 {
     constexpr unsigned longest_ns = 1000000; // as on a GPU
     grd_cpu::wait(GRD_WAIT_SLEEP,
-                  grd_cpu::call->now_ns() + (duration_ns < longest_ns ? duration_ns : longest_ns));
+                  grd_cpu_call.now_ns() + (duration_ns < longest_ns ? duration_ns : longest_ns));
 }
 
 [[noreturn]] inline void __trap()

@@ -24,7 +24,7 @@ struct executor {
     void *context;
     unsigned processor_count;
     struct execution executions[DEVICE_MAX_STREAMS];
-    struct runner *runners[]; // one for each worker that has run a launch
+    struct grd_runner *runners[]; // one for each worker that has run a launch
 };
 
 static double launch_thread_count(const struct launch *launch)
@@ -37,7 +37,7 @@ static bool execution_run_blocks(struct job *job, unsigned worker, uint64_t begi
 {
     struct execution *execution = CONTAINER_OF(job, struct execution, job);
     struct outcome *outcome = &execution->outcome;
-    struct runner **runner = &execution->executor->runners[worker];
+    struct grd_runner **runner = &execution->executor->runners[worker];
     if (!*runner) {
         struct error error;
         *runner = runner_create(execution->executor->processor_count, &error);
@@ -155,7 +155,7 @@ struct executor *executor_create(unsigned processor_count, executor_callback *do
         return NULL;
     }
     struct executor *executor = allocate(
-        sizeof(*executor) + (processor_count + DEVICE_MAX_STREAMS) * sizeof(struct runner *));
+        sizeof(*executor) + (processor_count + DEVICE_MAX_STREAMS) * sizeof(struct grd_runner *));
     executor->pool = pool;
     executor->done = done;
     executor->context = context;

@@ -23,6 +23,7 @@ struct transfer {
     void *data;
 };
 struct transfer jump_fcontext(void *to, void *data);
+struct transfer ontop_fcontext(void *to, void *data, struct transfer (*first)(struct transfer));
 void *make_fcontext(void *stack_top, size_t size, void (*start)(struct transfer));
 
 bool fiber_set_init(struct fiber_set *set, unsigned capacity, unsigned max_guarded,
@@ -61,22 +62,19 @@ void fiber_set_clear(struct fiber_set *set)
     set->count = 0;
 }
 
-// What a switch hands to the fiber that it starts or resumes.
-struct handover {
-    struct fiber_set *set;
-    struct fiber *from;
-};
-
-static struct fiber_set *fiber_arrive(struct transfer transfer)
+// Runs on the new stack, and notes where the fiber that was left has stopped.
+static struct transfer fiber_arrive(struct transfer transfer)
 {
-    const struct handover *handover = transfer.data;
-    handover->from->context = transfer.context;
-    return handover->set;
+    struct fiber *left = transfer.data;
+    left->context = transfer.context;
+    return transfer;
 }
 
+// Goes straight back, so that every fiber is found stopped inside a switch.
 static void fiber_start(struct transfer transfer)
 {
-    struct fiber_set *set = fiber_arrive(transfer);
+    struct fiber_set *set = transfer.data;
+    jump_fcontext(transfer.context, NULL);
     set->main(set);
 }
 
@@ -90,15 +88,18 @@ struct fiber *fiber_create(struct fiber_set *set)
         set->guarded++;
     }
     size_t size = STACK_BYTES - index % STAGGER_STEPS * STAGGER_BYTES;
-    set->fibers[index].context = make_fcontext(stack + size, size - GUARD_BYTES, fiber_start);
+    void *start = make_fcontext(stack + size, size - GUARD_BYTES, fiber_start);
+    set->fibers[index].context = jump_fcontext(start, set).context;
     return &set->fibers[index];
 }
 
+// Unlike jump_fcontext(), this way ends in a real return. Calls and returns stay paired, so the
+// processor predicts the returns of a fiber that stopped at the same place as the one before it.
 void fiber_switch(struct fiber_set *set, struct fiber *next)
 {
-    if (next != set->current) {
-        struct handover handover = {set, set->current};
+    struct fiber *left = set->current;
+    if (next != left) {
         set->current = next;
-        fiber_arrive(jump_fcontext(next->context, &handover));
+        ontop_fcontext(next->context, left, fiber_arrive);
     }
 }

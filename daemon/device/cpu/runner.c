@@ -18,6 +18,16 @@
 #define MAX_GUARDED_STACKS 16384
 #define NO_THREAD UINT32_MAX
 
+struct index {
+    uint32_t axes[3];
+};
+
+GRD_IMPORTED struct grd_call grd_cpu_call;
+GRD_IMPORTED struct index grd_cpu_thread_index;
+GRD_IMPORTED struct index grd_cpu_block_index;
+GRD_IMPORTED struct index grd_cpu_block_size;
+GRD_IMPORTED struct index grd_cpu_grid_size;
+
 struct block {
     unsigned started;    // threads; while a loop runs, those before its first
     unsigned live;       // threads that have not ended
@@ -31,8 +41,7 @@ struct block {
     bool has_polled;
 };
 
-struct runner {
-    struct grd_call call;
+struct grd_runner {
     struct fiber_set fibers;
     struct outcome *outcome;
     grd_entry *entry;
@@ -51,22 +60,22 @@ struct runner {
 };
 
 // Leaves the block as it is. No fiber runs again, so this does not return.
-static void runner_abandon(struct runner *runner)
+static void runner_abandon(struct grd_runner *runner)
 {
     runner->was_abandoned = true;
     fiber_switch(&runner->fibers, &runner->fibers.thread);
 }
 
-static void runner_fail(struct runner *runner)
+static void runner_fail(struct grd_runner *runner)
 {
-    const uint32_t *index = runner->call.block_index;
+    const uint32_t *index = grd_cpu_block_index.axes;
     error_prefix(&runner->error, "%s, block (%u, %u, %u): ", runner->outcome->command->launch.name,
                  index[0], index[1], index[2]);
     outcome_fail(runner->outcome, &runner->error);
     runner_abandon(runner);
 }
 
-static void runner_make_ready(struct runner *runner, unsigned warp, uint32_t lanes)
+static void runner_make_ready(struct grd_runner *runner, unsigned warp, uint32_t lanes)
 {
     while (lanes) {
         runner->ready[runner->block.ready_end++ % GRD_MAX_BLOCK_THREADS] =
@@ -75,7 +84,7 @@ static void runner_make_ready(struct runner *runner, unsigned warp, uint32_t lan
 }
 
 // Threads that have ended count as arrived, as on a GPU.
-static void runner_check_barrier(struct runner *runner)
+static void runner_check_barrier(struct grd_runner *runner)
 {
     struct block *block = &runner->block;
     if (block->at_barrier != block->live) {
@@ -100,7 +109,7 @@ static uint32_t lanes_before(unsigned warp, unsigned thread)
     return (uint32_t)(((uint64_t)1 << count) - 1);
 }
 
-static void runner_end_threads(struct runner *runner, unsigned begin, unsigned end)
+static void runner_end_threads(struct grd_runner *runner, unsigned begin, unsigned end)
 {
     runner->block.live -= end - begin;
     while (begin < end) {
@@ -115,20 +124,20 @@ static void runner_end_threads(struct runner *runner, unsigned begin, unsigned e
     }
 }
 
-static bool runner_should_start_threads(const struct runner *runner)
+static bool runner_should_start_threads(const struct grd_runner *runner)
 {
     const struct block *block = &runner->block;
     return block->started < runner->thread_count &&
            (block->has_polled || block->ready_begin == block->ready_end);
 }
 
-static struct fiber *runner_take_spare(struct runner *runner)
+static struct fiber *runner_take_spare(struct grd_runner *runner)
 {
     return runner->spare_count ? runner->spares[--runner->spare_count]
                                : fiber_create(&runner->fibers);
 }
 
-static void runner_resume_ready(struct runner *runner)
+static void runner_resume_ready(struct grd_runner *runner)
 {
     struct block *block = &runner->block;
     if (block->ready_begin == block->ready_end) {
@@ -142,7 +151,7 @@ static void runner_resume_ready(struct runner *runner)
 }
 
 // The loop has come to a thread that waits: those before it have ended, and it keeps the fiber.
-static void runner_leave_loop(struct runner *runner, unsigned thread)
+static void runner_leave_loop(struct grd_runner *runner, unsigned thread)
 {
     struct block *block = &runner->block;
     if (!block->has_waited) {
@@ -164,9 +173,9 @@ static void sleep_until(uint64_t time_ns)
     }
 }
 
-static void runner_wait(struct grd_call *call, struct grd_wait *wait)
+// Runs other threads until this one's wait is over.
+static void runner_suspend(struct grd_runner *runner, struct wait *wait)
 {
-    struct runner *runner = CONTAINER_OF(call, struct runner, call);
     struct block *block = &runner->block;
     if (runner->running == NO_THREAD) {
         runner_leave_loop(runner, wait->thread);
@@ -195,37 +204,52 @@ static void runner_wait(struct grd_call *call, struct grd_wait *wait)
     } else {
         runner_resume_ready(runner);
     }
+}
+
+static long runner_wait(struct grd_runner *runner, enum grd_wait_kind kind, long value,
+                        unsigned mask, unsigned source)
+{
+    // Each is read alone: the loop has just stored them so, and a wider load would stall.
+    const volatile uint32_t *index = grd_cpu_thread_index.axes;
+    const uint32_t *size = grd_cpu_block_size.axes;
+    uint32_t x = index[0];
+    uint32_t y = index[1];
+    uint32_t z = index[2];
+    unsigned polls = grd_cpu_call.polls;
+    struct wait wait = {kind, (z * size[1] + y) * size[0] + x, mask, source, value, 0};
+    runner_suspend(runner, &wait);
     // The others have had their turn, so the sleeps of a block overlap.
-    if (wait->kind == GRD_WAIT_SLEEP) {
-        sleep_until((uint64_t)wait->value);
+    if (kind == GRD_WAIT_SLEEP) {
+        sleep_until((uint64_t)value);
     }
+    grd_cpu_thread_index = (struct index){{x, y, z}};
+    grd_cpu_call.polls = polls;
+    grd_cpu_call.has_waited = true;
+    return wait.result;
 }
 
 PRINTF_LIKE(2, 0)
-static void runner_print(struct grd_call *call, const char *format, va_list arguments)
+static void runner_print(struct grd_runner *runner, const char *format, va_list arguments)
 {
-    outcome_print(CONTAINER_OF(call, struct runner, call)->outcome, format, arguments);
+    outcome_print(runner->outcome, format, arguments);
 }
 
-PRINTF_LIKE(3, 0)
-static void runner_fault(struct grd_call *call, uint32_t thread, const char *format,
-                         va_list arguments)
+PRINTF_LIKE(2, 0)
+static void runner_fault(struct grd_runner *runner, const char *format, va_list arguments)
 {
-    struct runner *runner = CONTAINER_OF(call, struct runner, call);
+    const uint32_t *index = grd_cpu_thread_index.axes;
     runner->error.code = ERROR_FAULT;
     vsnprintf(runner->error.message, sizeof(runner->error.message), format, arguments);
-    const uint32_t *size = call->block;
-    error_prefix(&runner->error, "thread (%u, %u, %u): ", thread % size[0],
-                 thread / size[0] % size[1], thread / size[0] / size[1]);
+    error_prefix(&runner->error, "thread (%u, %u, %u): ", index[0], index[1], index[2]);
     runner_fail(runner);
 }
 
-static void runner_run_loop(struct runner *runner)
+static void runner_run_loop(struct grd_runner *runner)
 {
     struct block *block = &runner->block;
     runner->running = NO_THREAD;
-    runner->call.first_thread = block->started;
-    runner->entry(&runner->call);
+    grd_cpu_call.first_thread = block->started;
+    runner->entry();
     if (!block->has_waited) {
         block->live = 0;
         return;
@@ -239,14 +263,14 @@ static void runner_run_loop(struct runner *runner)
     runner_check_barrier(runner);
 }
 
-static bool runner_next_block(struct runner *runner)
+static bool runner_next_block(struct grd_runner *runner)
 {
     if (--runner->blocks_left == 0 || runner->outcome->has_failed) {
         return false;
     }
-    struct grd_call *call = &runner->call;
-    for (int axis = 0; axis < 3 && ++call->block_index[axis] == call->grid[axis]; axis++) {
-        call->block_index[axis] = 0;
+    uint32_t *index = grd_cpu_block_index.axes;
+    for (int axis = 0; axis < 3 && ++index[axis] == grd_cpu_grid_size.axes[axis]; axis++) {
+        index[axis] = 0;
     }
     runner->block = (struct block){.live = runner->thread_count};
     return true;
@@ -255,7 +279,7 @@ static bool runner_next_block(struct runner *runner)
 // A spare fiber rests in here, and is switched to when there are threads to start.
 static void runner_fiber_main(struct fiber_set *fibers)
 {
-    struct runner *runner = CONTAINER_OF(fibers, struct runner, fibers);
+    struct grd_runner *runner = CONTAINER_OF(fibers, struct grd_runner, fibers);
     for (;;) {
         runner_run_loop(runner);
         bool is_block_over = runner->block.live == 0;
@@ -271,29 +295,25 @@ static void runner_fiber_main(struct fiber_set *fibers)
     }
 }
 
-struct runner *runner_create(unsigned peer_count, struct error *error)
+struct grd_runner *runner_create(unsigned peer_count, struct error *error)
 {
-    struct runner *runner = allocate(sizeof(*runner));
+    struct grd_runner *runner = allocate(sizeof(*runner));
     if (!fiber_set_init(&runner->fibers, GRD_MAX_BLOCK_THREADS, MAX_GUARDED_STACKS / peer_count,
                         runner_fiber_main, error)) {
         free(runner);
         return NULL;
     }
-    runner->call.wait = runner_wait;
-    runner->call.print = runner_print;
-    runner->call.fault = runner_fault;
-    runner->call.now_ns = clock_now_ns;
     return runner;
 }
 
-void runner_destroy(struct runner *runner)
+void runner_destroy(struct grd_runner *runner)
 {
     fiber_set_fini(&runner->fibers);
     free(runner);
 }
 
-void runner_run(struct runner *runner, struct outcome *outcome, grd_entry *entry, uint64_t begin,
-                uint64_t end)
+void runner_run(struct grd_runner *runner, struct outcome *outcome, grd_entry *entry,
+                uint64_t begin, uint64_t end)
 {
     const struct launch *launch = &outcome->command->launch;
     runner->outcome = outcome;
@@ -301,11 +321,18 @@ void runner_run(struct runner *runner, struct outcome *outcome, grd_entry *entry
     runner->blocks_left = end - begin;
     runner->thread_count = launch->block[0] * launch->block[1] * launch->block[2];
     runner->block = (struct block){.live = runner->thread_count};
-    runner->call.arguments = launch->arguments;
+    grd_cpu_call = (struct grd_call){
+        .arguments = launch->arguments,
+        .runner = runner,
+        .wait = runner_wait,
+        .print = runner_print,
+        .fault = runner_fault,
+        .now_ns = clock_now_ns,
+    };
     for (int axis = 0; axis < 3; axis++) {
-        runner->call.grid[axis] = launch->grid[axis];
-        runner->call.block[axis] = launch->block[axis];
-        runner->call.block_index[axis] = (uint32_t)(begin % launch->grid[axis]);
+        grd_cpu_grid_size.axes[axis] = launch->grid[axis];
+        grd_cpu_block_size.axes[axis] = launch->block[axis];
+        grd_cpu_block_index.axes[axis] = (uint32_t)(begin % launch->grid[axis]);
         begin /= launch->grid[axis];
     }
 

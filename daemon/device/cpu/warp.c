@@ -19,12 +19,12 @@ static int64_t fold(enum grd_wait_kind kind, int64_t left, int64_t right)
 }
 
 // The lanes of `group` whose waits have the kind and value of `wait`.
-static uint32_t warp_match(const struct warp *warp, uint32_t group, const struct grd_wait *wait)
+static uint32_t warp_match(const struct warp *warp, uint32_t group, const struct wait *wait)
 {
     uint32_t matching = 0;
     while (group) {
         unsigned lane = lanes_pop(&group);
-        const struct grd_wait *other = warp->waits[lane];
+        const struct wait *other = warp->waits[lane];
         matching |= (uint32_t)(other->kind == wait->kind && other->value == wait->value) << lane;
     }
     return matching;
@@ -42,7 +42,7 @@ static void warp_compute(struct warp *warp, uint32_t group, enum grd_wait_kind k
     uint32_t rest = group;
     if (kind == GRD_WAIT_SHUFFLE) {
         while (rest) {
-            struct grd_wait *wait = warp->waits[lanes_pop(&rest)];
+            struct wait *wait = warp->waits[lanes_pop(&rest)];
             wait->result = group >> wait->source & 1 ? warp->waits[wait->source]->value : 0;
         }
     } else if (kind == GRD_WAIT_MATCH) {
@@ -61,7 +61,7 @@ static void warp_compute(struct warp *warp, uint32_t group, enum grd_wait_kind k
 }
 
 // Completes an operation if all its lanes have arrived, and gives them.
-static uint32_t warp_complete(struct warp *warp, const struct grd_wait *wait)
+static uint32_t warp_complete(struct warp *warp, const struct wait *wait)
 {
     uint32_t group = wait->mask & warp->live;
     if (group & ~warp->in_operation) {
@@ -69,7 +69,7 @@ static uint32_t warp_complete(struct warp *warp, const struct grd_wait *wait)
     }
     // A lane may still be in an earlier operation with other partners.
     for (uint32_t rest = group; rest;) {
-        const struct grd_wait *other = warp->waits[lanes_pop(&rest)];
+        const struct wait *other = warp->waits[lanes_pop(&rest)];
         if (other->kind != wait->kind || (other->mask & warp->live) != group) {
             return 0;
         }
@@ -87,7 +87,7 @@ static bool warp_resume_paused(struct warp *warp, uint32_t *released, struct err
     }
     unsigned lockstep_places = 0;
     for (uint32_t rest = warp->paused; rest;) {
-        const struct grd_wait *wait = warp->waits[__builtin_ctz(rest)];
+        const struct wait *wait = warp->waits[__builtin_ctz(rest)];
         if (wait->kind == GRD_WAIT_ACTIVE || wait->kind == GRD_WAIT_LOCKSTEP) {
             uint32_t together = warp_match(warp, rest, wait);
             warp_set_results(warp, together, together);
@@ -108,7 +108,7 @@ static bool warp_resume_paused(struct warp *warp, uint32_t *released, struct err
     return true;
 }
 
-bool warp_wait(struct warp *warp, struct grd_wait *wait, uint32_t *released, struct error *error)
+bool warp_wait(struct warp *warp, struct wait *wait, uint32_t *released, struct error *error)
 {
     unsigned lane = wait->thread % GRD_WARP_SIZE;
     uint32_t self = 1U << lane;

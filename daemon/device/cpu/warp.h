@@ -5,12 +5,21 @@
 #include "kernels/cpu/abi.h"
 #include "protocol/error.h"
 
+struct wait {
+    enum grd_wait_kind kind;
+    unsigned thread; // its rank in the block
+    uint32_t mask;
+    unsigned source;
+    int64_t value;
+    int64_t result;
+};
+
 struct warp {
     uint32_t live;
     uint32_t at_barrier;
     uint32_t in_operation; // waiting for the lanes of a mask
     uint32_t paused;       // waiting until no lane can run
-    struct grd_wait *waits[GRD_WARP_SIZE];
+    struct wait *waits[GRD_WARP_SIZE];
 };
 
 // Takes the lowest lane out of a set that is not empty.
@@ -23,5 +32,5 @@ static inline unsigned lanes_pop(uint32_t *lanes)
 
 // Both add to `released` the lanes whose waits are now over, and fill in their results. They fail
 // where the kernel does something that has no right result. The block ends waits at its barrier.
-bool warp_wait(struct warp *warp, struct grd_wait *wait, uint32_t *released, struct error *error);
+bool warp_wait(struct warp *warp, struct wait *wait, uint32_t *released, struct error *error);
 bool warp_exit(struct warp *warp, uint32_t lanes, uint32_t *released, struct error *error);
