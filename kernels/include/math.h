@@ -35,11 +35,13 @@
     {                                                 \
         return function((double)grd_value);           \
     }
-#define GRD_FROM_INTEGERS(function)                                                     \
-    GRD_FROM_INTEGER(function, int)                                                     \
-    GRD_FROM_INTEGER(function, unsigned) GRD_FROM_INTEGER(function, long)               \
-        GRD_FROM_INTEGER(function, unsigned long) GRD_FROM_INTEGER(function, long long) \
-            GRD_FROM_INTEGER(function, unsigned long long)
+#define GRD_FROM_INTEGERS(function)            \
+    GRD_FROM_INTEGER(function, int);           \
+    GRD_FROM_INTEGER(function, unsigned);      \
+    GRD_FROM_INTEGER(function, long);          \
+    GRD_FROM_INTEGER(function, unsigned long); \
+    GRD_FROM_INTEGER(function, long long);     \
+    GRD_FROM_INTEGER(function, unsigned long long)
 #define GRD_FROM_MIXED(function)                                   \
     template <class GrdLeft, class GrdRight>                       \
     __device__ auto function(GrdLeft grd_left, GrdRight grd_right) \
