@@ -18,7 +18,7 @@
 
 // clang-format off
 static const char *const compile_flags[] = {
-    "-std=gnu++17", "-O2", "-march=native", "-fPIC", "-pipe", "-fvisibility=hidden",
+    "-std=gnu++17", "-O2", "-march=native", "-fPIC", "-fno-plt", "-pipe", "-fvisibility=hidden",
     // A GPU's compiler inlines nearly everything, and its code is written accordingly.
     "-fwhole-program", "-finline-limit=1000",
     // Device code has none of these.

@@ -71,8 +71,8 @@ GRD_EXTREME(fmax, >)
 // Any two numbers, in their common type.
 #define GRD_ANY_EXTREME(name, wins) \
     template <class A, class B, class = decltype(A() * 1.0 + B())> \
-    constexpr auto name(A a, B b) -> grd_cpu::only_if<!grd_cpu::is_class<A> && !grd_cpu::is_class<B>, \
-                                                      decltype(a + b)> \
+    constexpr auto name(A a, B b) \
+        -> grd_cpu::only_if<!grd_cpu::is_class<A> && !grd_cpu::is_class<B>, decltype(a + b)> \
     { decltype(a + b) x = a, y = b; return x wins y || y != y ? x : y; } \
     constexpr unsigned u##name(unsigned a, unsigned b) { return a wins b ? a : b; } \
     constexpr long long ll##name(long long a, long long b) { return a wins b ? a : b; } \
@@ -89,7 +89,8 @@ inline double abs(double x) { return __builtin_fabs(x); }
 inline long labs(long x) { return abs(x); }
 inline long long llabs(long long x) { return abs(x); }
 template <class T, class I>
-inline grd_cpu::only_if<grd_cpu::is_same<I, int>, grd_cpu::if_float<T>> pow(T x, I y) { return powf(x, y); }
+inline grd_cpu::only_if<grd_cpu::is_same<I, int>, grd_cpu::if_float<T>> pow(T x, I y)
+{ return powf(x, y); }
 inline float fdividef(float x, float y) { return x / y; }
 
 #define GRD_CLASSIFY(name) \

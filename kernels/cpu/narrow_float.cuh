@@ -85,8 +85,9 @@ struct GRD_ONE {
 
     GRD_ONE() = default;
     constexpr GRD_ONE(GRD_PASTE(GRD_ONE, _raw) raw) : grd_bits(raw.x) {}
-    template <class T, class = grd_cpu::only_if<!grd_cpu::is_class<T>, decltype(T() * 1.0)>>
-    GRD_ONE(T value) : grd_bits(grd_cpu::narrow_bits<GRD_FORMAT, grd_cpu::nearest>(value)) {}
+    template <class GrdType, class = grd_cpu::only_if<!grd_cpu::is_class<GrdType>, void>,
+              class = decltype(GrdType() * 1.0)>
+    GRD_ONE(GrdType x) : grd_bits(grd_cpu::narrow_bits<GRD_FORMAT, grd_cpu::nearest>(x)) {}
     operator float() const { return GRD_FORMAT::widen(grd_bits); }
     explicit operator GRD_PASTE(GRD_ONE, _raw)() const { return {grd_bits}; }
 };

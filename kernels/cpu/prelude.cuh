@@ -13,7 +13,6 @@
 // variables, which a client reads and writes from outside, and mark the constant ones.
 #define __device__ __attribute__((externally_visible))
 #define __constant__ __device__ __attribute__((section(GRD_CONSTANT_SECTION GRD_TEXT(__COUNTER__))))
-#define __managed__
 #define __host__
 #define __global__ __attribute__((always_inline))
 // A worker runs one block at a time.

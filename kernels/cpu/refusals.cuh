@@ -24,6 +24,7 @@
 #define surf2Dwrite GRD_TEXTURES surf2Dwrite
 #define surf3Dwrite GRD_TEXTURES surf3Dwrite
 
+#define __managed__ GRD_REFUSE(managed variables)
 #define nvcuda GRD_REFUSE(wmma) nvcuda
 #define __cluster_dims__(...) GRD_REFUSE(thread block clusters)
 #define this_cluster GRD_REFUSE(thread block clusters) this_cluster

@@ -30,6 +30,7 @@ static void outcome_append(struct outcome *outcome, const char *format, va_list 
     struct buffer *output = &outcome->command->output;
     va_list measured;
     va_copy(measured, arguments);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it loses track of the copy
     int size = vsnprintf(NULL, 0, format, measured);
     va_end(measured);
     if (size < 0 || output->size + (size_t)size + sizeof(cut_notice) > OUTPUT_MAX_TEXT) {
