@@ -36,7 +36,7 @@ static const char *const compile_flags[] = {
     "-ffunction-sections", "-fdata-sections",
     "-Wno-attributes", "-Wno-narrowing", "-Wno-psabi", "-fmax-errors=20",
     "-ftrack-macro-expansion=0", "-I.", "-isystem", (HOST_FOLDER "/include"),
-    "-c", (HOST_MAIN_FILE), "-o", (OBJECT_FILE), NULL,
+    "-c", HOST_MAIN_FILE, "-o", (OBJECT_FILE), NULL,
 };
 
 // See kernels/cpu/lockstep.cuh. An access that is copied would look like two places.
@@ -54,7 +54,7 @@ static const char *const link_flags[] = {
 };
 // clang-format on
 
-// Headers that only a GPU has, by how their names start.
+// Headers that only a GPU has, by how their names start. Those that include others come first.
 static const struct {
     const char *header;
     const char *feature;
@@ -63,11 +63,11 @@ static const struct {
     {"thrust/", "Thrust"},
     {"curand", "curand"},
     {"mma.h", "wmma"},
-    {"cuda/", "this part of libcu++"},
-    {"cooperative_groups/", "this part of cooperative groups"},
+    {"cooperative_groups/", "cooperative groups beyond tiles, reduce and scan"},
     {"cuda_pipeline", "asynchronous copies"},
     {"cuda_awbarrier", "asynchronous barriers"},
     {"cuda_fp", "floating-point types of 8 bits or fewer"},
+    {"cuda/", "libcu++ beyond type_traits, limits, utility and the C headers"},
 };
 
 static const char *const imports[] = {GRD_IMPORTS};
@@ -160,22 +160,35 @@ static bool job_link(const struct backend_job *job, struct buffer *log, struct e
     return is_linked;
 }
 
+// Whether the build stumbled over a header whose name starts so: because it is missing, or inside
+// it, where the CUDA Toolkit lies on the compiler's own path.
+static bool log_blames_header(const char *log, const char *header)
+{
+    char *missing = allocate_format("fatal error: %s", header);
+    char *installed = allocate_format("/include/%s", header);
+    bool is_blamed = strstr(log, missing);
+    for (const char *path = log; !is_blamed && (path = strstr(path, installed)); path++) {
+        size_t length = strlen(HOST_FOLDER);
+        is_blamed = path < log + length || strncmp(path - length, HOST_FOLDER, length) != 0;
+    }
+    free(missing);
+    free(installed);
+    return is_blamed;
+}
+
 // Says why a build failed: the feature that needs a GPU, else the compiler's first complaint.
 static void error_explain(struct error *error, const char *log)
 {
+    for (size_t i = 0; i < COUNT_OF(gpu_headers); i++) {
+        if (log_blames_header(log, gpu_headers[i].header)) {
+            error_set(error, ERROR_UNSUPPORTED, GRD_REFUSAL "%s", gpu_headers[i].feature);
+            return;
+        }
+    }
     const char *refusal = strstr(log, GRD_REFUSAL);
     if (refusal) {
         error_set(error, ERROR_UNSUPPORTED, "%.*s", (int)strcspn(refusal, "\n"), refusal);
         return;
-    }
-    const char *missing = strstr(log, "fatal error: ");
-    for (size_t i = 0; missing && i < COUNT_OF(gpu_headers); i++) {
-        const char *header = missing + strlen("fatal error: ");
-        if (strncmp(header, gpu_headers[i].header, strlen(gpu_headers[i].header)) == 0) {
-            error_set(error, ERROR_UNSUPPORTED, GRD_REFUSAL "%s (%.*s)", gpu_headers[i].feature,
-                      (int)strcspn(header, ":"), header);
-            return;
-        }
     }
     const char *undefined = strstr(log, "undefined reference");
     const char *line = undefined ? undefined : strstr(log, "error: ");

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #define SOURCE_FILE "module.cu"
+#define INCLUDE_OURS(name) "#include \"" HOST_FOLDER "/" name "\"\n"
 
 // The files of kernels/cpu.
 extern const struct embedded_file host_prelude_files[];
@@ -114,12 +115,12 @@ static bool main_write(const struct backend_job *job, struct error *error)
 {
     const struct recipe *recipe = job->recipe;
     struct buffer text = {0};
-    buffer_append_string(&text, "#include \"parameters.cuh\"\n#include \"prelude.cuh\"\n");
+    buffer_append_string(&text, INCLUDE_OURS("parameters.cuh") INCLUDE_OURS("prelude.cuh"));
     for (size_t i = 0; i < recipe->option_count; i++) {
         main_append_macro(&text, recipe->options[i]);
     }
     // The source is not included but copied, which keeps this file's name out of the messages.
-    buffer_append_string(&text, "#include \"include/assert.h\"\n#line 1 \"" SOURCE_FILE "\"\n");
+    buffer_append_string(&text, INCLUDE_OURS("include/assert.h") "#line 1 \"" SOURCE_FILE "\"\n");
     buffer_append_string(&text, recipe->code);
     buffer_append_string(&text, "\n\n#line 1 \"kernels\"\n");
     for (size_t i = 0; i < recipe->kernel_count; i++) {

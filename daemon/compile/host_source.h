@@ -7,7 +7,8 @@
 
 // No header of a client's has a name that starts with a dot.
 #define HOST_FOLDER ".grd"
-#define HOST_MAIN_FILE HOST_FOLDER "/main.cpp"
+// At the top, because a quoted #include looks beside the file first.
+#define HOST_MAIN_FILE ".main.cpp"
 // The symbols of a recipe's Nth kernel.
 #define HOST_ENTRY_FORMAT "grd_entry_%zu"
 #define HOST_CODES_FORMAT "grd_codes_%zu"

@@ -1,7 +1,6 @@
 // A 16-bit floating-point type GRD_ONE, its pair GRD_TWO, and their functions. It is included once
 // for half and once for bfloat16, with macros that spell the names. Arithmetic is done in float,
 // which has enough bits that rounding its result again gives the nearest value.
-#pragma GCC system_header
 
 #ifndef GRD_NARROW_FLOAT_SHARED
 #define GRD_NARROW_FLOAT_SHARED

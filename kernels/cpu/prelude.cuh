@@ -2,7 +2,6 @@
 // NVRTC offers without an #include. Every build reads it, so it includes no system header and
 // prefers templates, which cost little until they are used.
 #pragma once
-#pragma GCC system_header
 
 #define __CUDACC__ 1
 #define __CUDACC_RTC__ 1
