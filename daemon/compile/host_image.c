@@ -1,6 +1,7 @@
 #include "daemon/compile/host_image.h"
 
 #include "base/allocate.h"
+#include "base/text.h"
 #include "daemon/compile/elf.h"
 #include "daemon/compile/host_source.h"
 #include "daemon/compile/parameters.h"
@@ -8,6 +9,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+
+#define MAX_STATIC_SHARED_BYTES (48 * KIB)
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -70,6 +73,21 @@ static void image_add_variable(struct image *image, const struct elf_symbol *sym
     };
 }
 
+// Every worker gets a copy of a __shared__ variable, and failing to get it would end the daemon.
+static bool symbol_check_shared(const struct elf_symbol *symbol, struct error *error)
+{
+    if (symbol->type != STT_TLS || symbol->size <= MAX_STATIC_SHARED_BYTES ||
+        strcmp(symbol->name, GRD_DYNAMIC_SHARED) == 0) {
+        return true;
+    }
+    char *name = elf_demangle(symbol->name);
+    error_set(error, ERROR_COMPILE_FAILED,
+              "%s takes %s of static shared memory, and the limit is %s; use extern __shared__",
+              name, text_size(symbol->size).text, text_size(MAX_STATIC_SHARED_BYTES).text);
+    free(name);
+    return false;
+}
+
 bool host_image_describe(struct image *image, const struct recipe *recipe, struct error *error)
 {
     struct elf elf;
@@ -84,6 +102,9 @@ bool host_image_describe(struct image *image, const struct recipe *recipe, struc
     }
     for (size_t i = 0; i < elf.symbol_count; i++) {
         struct elf_symbol symbol = elf_symbol_at(&elf, i);
+        if (!symbol_check_shared(&symbol, error)) {
+            return false;
+        }
         if (symbol_is_client_variable(&symbol)) {
             image_add_variable(image, &symbol);
         }

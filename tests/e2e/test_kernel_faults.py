@@ -92,6 +92,7 @@ def test_errors_have_the_clients_own_names_and_lines(client):
     [
         ("__device__ int elsewhere();", "*x = elsewhere();", "elsewhere"),
         ("", "int big[200000]; for (int &i : big) i = *x++; *x = big[*x];", "frame size"),
+        ("", "__shared__ int vast[1 << 20]; vast[*x] = 1; *x = vast[0];", "vast takes 4"),
     ],
 )
 def test_what_could_not_run_fails_to_build(client, top, body, cause):
