@@ -3,3 +3,27 @@ target_link_libraries(grd_log PUBLIC grd_protocol Threads::Threads)
 
 add_subdirectory(compile)
 add_subdirectory(device/cpu)
+add_subdirectory(device/cuda)
+
+# The part that does no I/O, which the simulation drives.
+add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/code.c
+                            sched/engine.c sched/issue.c sched/policy.c sched/sched.c
+                            sched/supply.c sched/task.c)
+target_link_libraries(grd_core PUBLIC grd_image grd_log)
+
+add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settings.c
+                                settings/table.c)
+target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
+
+add_library(grd_api STATIC api/api.c api/configure.c api/events.c api/launch.c api/members.c
+                           api/module.c api/object.c api/outbox.c api/read.c api/reply.c
+                           api/request.c api/status.c api/sync.c api/transfer.c api/work.c)
+target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
+
+add_library(grd_net STATIC net/connection.c net/guard.c net/http.c net/listener.c net/server.c)
+target_link_libraries(grd_net PUBLIC grd_api PRIVATE PkgConfig::crypto PkgConfig::websockets)
+
+add_executable(grd daemon.c device/devices.c main.c)
+target_link_libraries(grd PRIVATE grd_net grd_cpu grd_cuda)
+# CPU kernels call into the daemon, and libwebsockets must find its lws_plugins_init().
+set_target_properties(grd PROPERTIES ENABLE_EXPORTS ON)

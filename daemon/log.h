@@ -4,10 +4,9 @@
 
 #include "base/common.h"
 
-#define LOG_COMPONENTS(X)                                                         \
-    X(MAIN, main)                                                                 \
-    X(NET, net) X(API, api) X(SCHED, sched) X(MEMORY, memory) X(COMPILE, compile) \
-        X(DEVICE, device)
+#define LOG_COMPONENTS(X) \
+    X(MAIN, main)         \
+    X(NET, net) X(API, api) X(SCHED, sched) X(MEMORY, memory) X(COMPILE, compile) X(DEVICE, device)
 
 enum log_component {
 #define X(constant, name) LOG_##constant,

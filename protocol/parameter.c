@@ -1,10 +1,18 @@
 #include "protocol/parameter.h"
 
 #include <stdio.h>
+#include <string.h>
 
 const char *access_name(enum access access)
 {
     return access == ACCESS_IN ? "in" : access == ACCESS_OUT ? "out" : "inout";
+}
+
+enum access access_parse(const char *name)
+{
+    return strcmp(name, "in") == 0    ? ACCESS_IN
+           : strcmp(name, "out") == 0 ? ACCESS_OUT
+                                      : ACCESS_INOUT;
 }
 
 const char *parameter_kind_name(enum parameter_kind kind)

@@ -34,6 +34,8 @@ struct parameter {
 };
 
 const char *access_name(enum access access);
+// Of one of the three names.
+enum access access_parse(const char *name);
 const char *parameter_kind_name(enum parameter_kind kind);
 
 struct parameter_text {

@@ -1,0 +1,65 @@
+// The protocol, as a transport sees it: it connects clients, hands in their whole messages and
+// takes out what they are sent. Each request becomes a task, an object or an error.
+//
+// The calls here only take note. Tasks move, and channels are told, inside api_pump().
+#pragma once
+
+#include "daemon/api/outbox.h"
+#include "daemon/compile/compiler.h"
+#include "daemon/sched/sched.h"
+#include "daemon/settings/settings.h"
+
+#include <sys/types.h>
+
+struct api;
+struct client;
+
+// All borrowed.
+struct api_options {
+    struct settings *settings;
+    struct sched *sched;
+    struct compiler *compiler;
+    const char *token;          // NULL without TCP
+    const char *driver_version; // NULL without a CUDA driver
+};
+
+struct peer {
+    bool is_local; // over the Unix socket, so the kernel vouches for the rest
+    uid_t uid;
+    pid_t pid;
+};
+
+struct channel {
+    // The client may have messages to send, or have changed its mind about input or closing.
+    void (*update)(struct channel *channel);
+};
+
+struct api *api_create(const struct api_options *options);
+// Every client has been disconnected, and the scheduler is idle.
+void api_destroy(struct api *api);
+
+// Returns when to call again at the latest, as sched_run() does.
+uint64_t api_pump(struct api *api, uint64_t now_ns);
+
+// Cancels what is not issued. Each client is closed once it has had all its replies.
+void api_stop(struct api *api);
+bool api_is_idle(const struct api *api);
+// Whether new work can run.
+bool api_is_healthy(const struct api *api);
+
+struct client *api_connect(struct api *api, struct peer peer, struct channel *channel);
+// The transport forgets the client, which lingers until its issued tasks end.
+void client_disconnect(struct client *client);
+
+void client_receive_text(struct client *client, const char *text, size_t size);
+// Takes the buffer's contents.
+void client_receive_binary(struct client *client, struct buffer *message);
+// Refuses a message that could not be kept, of which `start` is the beginning.
+void client_refuse_message(struct client *client, const struct buffer *start, bool is_binary,
+                           const struct error *error);
+
+// The caller destroys it. NULL if there is none.
+struct message *client_take_message(struct client *client);
+bool client_wants_input(const struct client *client);
+// Once its messages are sent.
+bool client_wants_close(const struct client *client);

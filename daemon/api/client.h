@@ -1,0 +1,117 @@
+// The state that the files of api/ share, and how they answer a client.
+#pragma once
+
+#include "daemon/api/api.h"
+#include "protocol/schema.h"
+
+#define RECENT_TASKS 1024
+#define TOKEN_USER ((uid_t)-1)
+
+struct api {
+    struct api_options options;
+    struct schema *schema;
+    uint64_t started_ns;
+    uint64_t now_ns; // when the message in hand arrived
+    uint64_t last_client_number;
+    bool is_stopping;
+    struct list clients;
+    struct list touched;  // clients that api_pump() must look at
+    struct list watchers; // clients that subscribe to everybody's events
+    unsigned task_watchers;
+    struct work *recent[RECENT_TASKS]; // finished, kept for `dag`
+    size_t next_recent;
+};
+
+// The earliest request that has failed between two syncs.
+struct lapse {
+    uint64_t request;
+    struct error *error; // NULL if none has
+};
+
+struct client {
+    struct api *api;
+    struct channel *channel; // NULL once disconnected
+    struct list in_api;
+    struct list in_touched;
+    uint64_t number;
+    struct peer peer;
+    char *user;
+    char *name; // NULL until it has said hello
+    bool is_admin;
+    bool is_dismissed;
+    bool has_own_execution;
+    enum execution execution;
+
+    struct entity entity;
+    struct account *account;
+    struct object *objects;
+    size_t unsettled_modules;
+
+    // See request.c.
+    uint64_t next_id;
+    struct list held;
+    bool is_poisoned;
+    uint64_t poisoned_by;
+    size_t queued; // requests held or unfinished
+    uint64_t queued_bytes;
+
+    // See sync.h.
+    struct list pending;
+    struct list syncs;
+    struct lapse lapse;
+
+    struct outbox outbox;
+    uint64_t piece_bytes; // taken for reads, and not yet in the outbox
+    bool has_stalled_read;
+
+    // See events.h.
+    unsigned topics;
+    struct list in_watchers;
+    uint64_t dropped_events;
+    struct progress *progress;
+    struct list changed_progress;
+    struct list complete_progress;
+    size_t complete_progress_count;
+};
+
+// One request, for as long as its handler runs.
+struct request {
+    struct client *client;
+    cJSON *json;
+    uint64_t id;
+    bool has_id;
+    bool is_quiet;
+    bool is_cancelled;     // while it was held
+    struct buffer storage; // of a binary message; a handler may take it
+    const char *payload;   // NULL in a text message
+    size_t payload_size;
+};
+
+// A handler gets a request that has passed the schema. Either it refuses it and changes nothing, or
+// it sees to the reply, now or later.
+typedef bool request_handler(struct request *request, struct error *error);
+
+static inline const struct settings *client_settings(const struct client *client)
+{
+    return client->api->options.settings;
+}
+
+static inline uid_t client_user(const struct client *client)
+{
+    return client->peer.is_local ? client->peer.uid : TOKEN_USER;
+}
+
+// Has api_pump() look at the client.
+void client_touch(struct client *client);
+
+// Starts a reply of success, for the caller to add members to and then end.
+struct buffer *reply_begin(struct client *client, uint64_t id);
+// Ends it, or with `is_quiet` takes it back.
+void reply_end(struct client *client, bool is_quiet);
+void reply_ok(struct client *client, uint64_t id, bool is_quiet);
+
+// Starts a reply of failure, and leaves its `error` object open. `id` may be NULL.
+struct buffer *reply_begin_error(struct client *client, const uint64_t *id,
+                                 const struct error *error);
+void reply_end_error(struct client *client);
+void reply_error(struct client *client, const uint64_t *id, const struct error *error);

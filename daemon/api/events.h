@@ -1,0 +1,23 @@
+// What clients hear without asking. A client that has fallen behind loses events, and is told how
+// many once it has caught up.
+#pragma once
+
+#include "daemon/api/work.h"
+
+void events_init(struct client *client);
+void events_fini(struct client *client);
+void events_unsubscribe(struct client *client);
+
+// Whether anybody subscribes to this client's tasks.
+bool events_watch_tasks(const struct client *client);
+
+void events_task_queued(struct work *work);
+void events_task_started(const struct work *work);
+void events_task_finished(const struct work *work);
+void events_output(const struct work *work, const char *text, size_t size);
+
+// Sends what was put off: progress, and the count of lost events.
+void events_flush(struct client *client);
+
+// Appends the members that describe a task, in an event or in the reply to `dag`.
+void work_put(const struct api *api, const struct work *work, struct buffer *out);

@@ -1,0 +1,285 @@
+// `module`: from the request, through the compiler and the devices, to the reply.
+#include "daemon/api/module.h"
+
+#include "base/allocate.h"
+#include "daemon/api/request.h"
+
+#include <stdlib.h>
+
+static const char *architecture_of(const struct sched *sched, unsigned device)
+{
+    return sched->engines[device].device->info.architecture;
+}
+
+// The first device of the same architecture.
+static unsigned target_of(const struct sched *sched, unsigned device)
+{
+    unsigned first = 0;
+    while (strcmp(architecture_of(sched, first), architecture_of(sched, device)) != 0) {
+        first++;
+    }
+    return first;
+}
+
+static void module_fail(struct module *module, const struct error *error, const char *log)
+{
+    free(module->failure);
+    free(module->failure_log);
+    module->failure = allocate_copy(error, sizeof(*error));
+    module->failure_log = log ? allocate_string(log) : NULL;
+}
+
+static void module_settle(struct module *module)
+{
+    struct client *client = module->client;
+    if (module->failure) {
+        struct buffer *out = reply_begin_error(client, &module->pending.id, module->failure);
+        if (module->failure_log) {
+            json_put_string(out, "log", module->failure_log);
+        }
+        reply_end_error(client);
+    } else {
+        struct buffer *out = reply_begin(client, module->pending.id);
+        module_put_kernels(module, out);
+        json_put_flag(out, "cached", module->was_cached);
+        if (module->image->log && module->image->log[0]) {
+            json_put_string(out, "log", module->image->log);
+        }
+        reply_end(client, module->is_quiet);
+    }
+    module->is_settled = true;
+    client->unsettled_modules--;
+    pending_end(client, &module->pending, module->failure);
+}
+
+static void on_loaded(struct code_waiter *waiter)
+{
+    struct module *module = CONTAINER_OF(waiter, struct module, waiter);
+    struct error error;
+    if (module->code->failure) {
+        module_fail(module, module->code->failure, NULL);
+    } else if (!module_bind(module, &error)) {
+        module_fail(module, &error, NULL);
+    }
+    module_settle(module);
+}
+
+// Source can differ by architecture. Builds serve together only if they look the same from outside.
+static bool images_agree(const struct image *left, const struct image *right)
+{
+    bool agree = left->variable_count == right->variable_count;
+    for (size_t i = 0; agree && i < left->variable_count; i++) {
+        agree = strcmp(left->variables[i].name, right->variables[i].name) == 0 &&
+                left->variables[i].size == right->variables[i].size;
+    }
+    for (size_t i = 0; agree && i < left->kernel_count; i++) {
+        const struct image_kernel *kernel = &left->kernels[i];
+        agree = kernel->parameter_count == right->kernels[i].parameter_count;
+        for (size_t at = 0; agree && at < kernel->parameter_count; at++) {
+            const struct parameter *other = &right->kernels[i].parameters[at];
+            agree = kernel->parameters[at].size == other->size &&
+                    kernel->parameters[at].dtype == other->dtype &&
+                    kernel->parameters[at].is_const == other->is_const;
+        }
+    }
+    return agree;
+}
+
+static void module_load(struct module *module)
+{
+    struct sched *sched = module->client->entity.sched;
+    struct image *images[MAX_DEVICES] = {0};
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        struct image *image = module->targets[target_of(sched, i)].image;
+        module->image = module->image ? module->image : image;
+        if (image && images_agree(module->image, image)) {
+            images[i] = image;
+            module->devices |= DEVICE_BIT(i);
+        }
+    }
+    // What one kind of device cannot run is no failure while another can.
+    if (module->failure && (!module->devices || module->failure->code != ERROR_UNSUPPORTED)) {
+        module_settle(module);
+        return;
+    }
+    free(module->failure);
+    module->failure = NULL;
+    module->code = code_acquire(sched, images);
+    if (!code_wait(module->code, &module->waiter)) {
+        on_loaded(&module->waiter);
+    }
+}
+
+static void on_built(void *context, const struct build_result *result)
+{
+    struct target *target = context;
+    struct module *module = target->module;
+    target->build = NULL;
+    module->was_cached &= result->was_cached;
+    if (result->image) {
+        target->image = image_retain(result->image);
+    } else if (!module->failure || module->failure->code == ERROR_UNSUPPORTED) {
+        module_fail(module, &result->error, result->log);
+    }
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
+        if (module->targets[i].build) {
+            return;
+        }
+    }
+    module_load(module);
+}
+
+void module_destroy(struct module *module, const struct error *error)
+{
+    if (!module->is_settled && error) {
+        module_fail(module, error, NULL);
+        module_settle(module);
+    }
+    for (size_t i = 0; module->variables && i < module->image->variable_count; i++) {
+        array_close(module->variables[i].array);
+        free(module->variables[i].label);
+    }
+    for (size_t i = 0; i < MAX_DEVICES; i++) {
+        if (module->targets[i].build) {
+            build_abandon(module->targets[i].build);
+        }
+        if (module->targets[i].image) {
+            image_release(module->targets[i].image);
+        }
+    }
+    list_remove(&module->waiter.link);
+    if (module->code) {
+        code_release(module->code);
+    }
+    HASH_CLEAR(hh, module->kernels_by_name);
+    for (size_t i = 0; i < module->kernel_count; i++) {
+        signature_fini(&module->kernels[i].signature);
+        free(module->kernels[i].parameters);
+    }
+    free(module->kernels);
+    free(module->variables);
+    free(module->failure);
+    free(module->failure_log);
+    free(module);
+}
+
+static bool parse_kernels(struct module *module, const cJSON *entries, struct error *error)
+{
+    module->kernels = allocate_array((size_t)cJSON_GetArraySize(entries), sizeof(struct kernel));
+    for (const cJSON *entry = entries->child; entry; entry = entry->next) {
+        struct kernel *kernel = &module->kernels[module->kernel_count];
+        if (!signature_parse(&kernel->signature, entry->valuestring, error)) {
+            return FAIL_AT(error, "\"kernels[%zu]\": ", module->kernel_count);
+        }
+        module->kernel_count++;
+        const char *name = kernel->signature.name;
+        struct kernel *twin = NULL;
+        HASH_FIND_STR(module->kernels_by_name, name, twin);
+        if (twin) {
+            return FAIL(error, ERROR_BAD_REQUEST, "\"kernels\" names %.200s twice", name);
+        }
+        HASH_ADD_KEYPTR(hh, module->kernels_by_name, name, strlen(name), kernel);
+    }
+    return true;
+}
+
+static bool parse_code(const struct request *request, struct recipe *recipe, struct error *error)
+{
+    const char *source = json_get_string(request->json, "source", NULL);
+    const char *ptx = json_get_string(request->json, "ptx", NULL);
+    if (!!source + !!ptx + !!request->payload != 1) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "give exactly one of \"source\", \"ptx\" and a cubin as the payload");
+    }
+    recipe->kind = source ? RECIPE_SOURCE : ptx ? RECIPE_PTX : RECIPE_CUBIN;
+    recipe->code = source ? source : ptx ? ptx : request->payload;
+    recipe->code_size = request->payload ? request->payload_size : strlen(recipe->code);
+    return true;
+}
+
+static bool start_builds(struct module *module, const struct request *request, struct error *error)
+{
+    const struct api_options *api = &module->client->api->options;
+    const cJSON *options = json_get(request->json, "options");
+    const cJSON *headers = json_get(request->json, "headers");
+    const char **words =
+        allocate_array(module->kernel_count + (size_t)cJSON_GetArraySize(options), sizeof(*words));
+    struct recipe_header *files =
+        allocate_array((size_t)cJSON_GetArraySize(headers), sizeof(*files));
+    struct recipe recipe = {
+        .architecture = architecture_of(api->sched, 0),
+        .kernels = words,
+        .options = words + module->kernel_count,
+        .headers = files,
+    };
+    for (; recipe.kernel_count < module->kernel_count; recipe.kernel_count++) {
+        words[recipe.kernel_count] = module->kernels[recipe.kernel_count].signature.symbol;
+    }
+    const cJSON *item = NULL;
+    cJSON_ArrayForEach(item, options) {
+        words[recipe.kernel_count + recipe.option_count++] = item->valuestring;
+    }
+    cJSON_ArrayForEach(item, headers) {
+        files[recipe.header_count++] = (struct recipe_header){item->string, item->valuestring};
+    }
+
+    bool is_valid = parse_code(request, &recipe, error) && recipe_check(&recipe, error);
+    for (unsigned i = 0; is_valid && i < api->sched->engine_count; i++) {
+        if (target_of(api->sched, i) == i) {
+            struct target *target = &module->targets[i];
+            recipe.architecture = architecture_of(api->sched, i);
+            target->module = module;
+            target->build = compiler_build(api->compiler, &recipe, on_built, target);
+        }
+    }
+    free(words);
+    free(files);
+    return is_valid;
+}
+
+bool serve_module(struct request *request, struct error *error)
+{
+    struct module *module = allocate(sizeof(*module));
+    module->client = request->client;
+    module->is_quiet = request->is_quiet;
+    module->was_cached = true;
+    module->waiter.loaded = on_loaded;
+    list_init(&module->waiter.link);
+    if (!parse_kernels(module, json_get(request->json, "kernels"), error) ||
+        !start_builds(module, request, error)) {
+        module_destroy(module, NULL);
+        return FAIL_AT(error, "module: ");
+    }
+    object_add(request->client, request->id)->module = module;
+    pending_begin(request->client, &module->pending, request->id);
+    request->client->unsettled_modules++;
+    return true;
+}
+
+bool module_holds_up(const struct request *request)
+{
+    if (request->client->unsettled_modules == 0) {
+        return false;
+    }
+    uint64_t freed = json_get_unsigned(request->json, "object", 0);
+    const struct object *object =
+        object_find(request->client, json_get_unsigned(request->json, "module", freed));
+    return object && object->module && !object->module->is_settled;
+}
+
+struct module *module_of_request(const struct request *request, struct error *error)
+{
+    uint64_t id = json_get_unsigned(request->json, "module", 0);
+    const struct object *object = object_find(request->client, id);
+    if (!object) {
+        error_set(error, ERROR_NOT_FOUND, "there is no module %ju", id);
+    } else if (!object->module) {
+        error_set(error, ERROR_BAD_REQUEST, "\"module\" is %ju, which is an array", id);
+    } else if (object->module->failure) {
+        error_set(error, ERROR_DEPENDENCY_FAILED, "module %ju ended in %s: %s", id,
+                  error_code_name(object->module->failure->code), object->module->failure->message);
+    } else {
+        return object->module;
+    }
+    return NULL;
+}

@@ -1,0 +1,62 @@
+// A module is built once for each architecture and then loaded on every device that can run it.
+// Its variables become arrays of its client's, which every launch of it uses.
+#pragma once
+
+#include "daemon/api/object.h"
+#include "daemon/api/sync.h"
+#include "daemon/sched/code.h"
+#include "protocol/signature.h"
+
+struct kernel {
+    struct signature signature;
+    size_t parameter_count;
+    struct parameter *parameters;
+    UT_hash_handle hh;
+};
+
+struct variable {
+    struct array *array;
+    char *label; // for messages
+};
+
+// The build for one device, and for the later ones of its architecture.
+struct target {
+    struct module *module;
+    struct build *build; // while it runs
+    struct image *image;
+};
+
+struct module {
+    struct client *client;
+    struct pending pending;
+    bool is_quiet;
+    bool is_settled; // it is ready, or has failed
+    bool was_cached;
+    struct error *failure;
+    char *failure_log;
+
+    struct target targets[MAX_DEVICES];
+    struct code *code;
+    struct code_waiter waiter;
+    device_set devices;
+    const struct image *image; // of the first of those
+
+    size_t kernel_count;
+    struct kernel *kernels; // in the image's order
+    struct kernel *kernels_by_name;
+    struct variable *variables; // likewise; NULL until it is ready
+};
+
+// One that is not settled fails with `error`.
+void module_destroy(struct module *module, const struct error *error);
+
+// Whether a request, not yet checked, names a module that is not settled.
+bool module_holds_up(const struct request *request);
+
+// The ready module that a request's `module` names.
+struct module *module_of_request(const struct request *request, struct error *error);
+
+// Works out a loaded module's kernels and variables.
+bool module_bind(struct module *module, struct error *error);
+// Appends the member `kernels`.
+void module_put_kernels(const struct module *module, struct buffer *out);

@@ -1,0 +1,111 @@
+#include "daemon/api/read.h"
+
+#include "base/allocate.h"
+#include "daemon/api/request.h"
+#include "protocol/frame.h"
+#include "protocol/value.h"
+
+#include <stdio.h>
+
+#define MAX_JSON_ELEMENTS ((uint64_t)1 << 20)
+
+// Room for the longest header, so that the payload's place is known before the header is.
+#define HEADER_SIZE 80
+
+bool serve_read(struct request *request, struct error *error)
+{
+    struct slice slice;
+    if (!slice_parse(request->client, request->json, &slice, error)) {
+        return FAIL_AT(error, "read: ");
+    }
+    bool is_json = strcmp(json_get_string(request->json, "as", ""), "json") == 0;
+    if (is_json && slice.count > MAX_JSON_ELEMENTS) {
+        return FAIL(error, ERROR_LIMIT,
+                    "read: %ju elements are too many for JSON; give a \"count\" of at most %ju, "
+                    "or read them as binary",
+                    slice.count, MAX_JSON_ELEMENTS);
+    }
+    struct work *work = work_create(request, TASK_READ, "read", 1, 0);
+    work->is_quiet = false;
+    work->reading = (struct reading){
+        .dtype = slice.handle->dtype,
+        .is_json = is_json,
+        .offset = slice.offset,
+        .end = slice.offset + slice.count,
+    };
+    work_add_use(work, slice_use(&slice, ACCESS_IN), (struct binding){.label = "the array"});
+    return work_submit(work, request, error);
+}
+
+void *read_take_piece(struct task *task, uint64_t size, struct error *error)
+{
+    struct client *client = work_of(task)->client;
+    // Reads leave room for events, and those that wait behind a kernel leave room for the others.
+    uint64_t allowance = client_settings(client)->max_unsent / (task->node.parents_left ? 8 : 4);
+    if (client->piece_bytes + outbox_size(&client->outbox) >= allowance) {
+        client->has_stalled_read = true;
+        return NULL;
+    }
+    struct message *message = message_create_binary(HEADER_SIZE + size);
+    if (!message) {
+        error_set(error, ERROR_OUT_OF_MEMORY, "read: no host memory for the reply");
+        return NULL;
+    }
+    client->piece_bytes += message->size;
+    return message->data + HEADER_SIZE;
+}
+
+static void send_piece(struct work *work, struct message *message, bool is_last)
+{
+    char json[HEADER_SIZE - 3];
+    int size = snprintf(json, sizeof(json), "{\"id\":%ju,\"offset\":%ju%s}", work->task.request,
+                        work->reading.offset, is_last ? ",\"ok\":true" : "");
+    memset(json + size, ' ', sizeof(json) - (size_t)size);
+    frame_write_header(message->data, json, HEADER_SIZE - 4);
+    outbox_add(&work->client->outbox, message);
+    client_touch(work->client);
+}
+
+void read_give_piece(struct task *task, void *piece)
+{
+    struct work *work = work_of(task);
+    struct reading *reading = &work->reading;
+    struct message *message =
+        CONTAINER_OF((char *)piece - HEADER_SIZE - MESSAGE_HEADROOM, struct message, bytes);
+    size_t element_size = dtype_size(reading->dtype);
+    uint64_t count = (message->size - HEADER_SIZE) / element_size;
+    if (!task->failure && !reading->is_json && reading->offset + count == reading->end) {
+        reading->last_piece = message;
+        return;
+    }
+    work->client->piece_bytes -= message->size;
+    if (task->failure || reading->is_json) {
+        for (uint64_t i = 0; i < count && !task->failure; i++) {
+            value_put(&work->storage, NULL, reading->dtype, (char *)piece + i * element_size);
+        }
+        message_destroy(message);
+    } else {
+        send_piece(work, message, false);
+    }
+    reading->offset += count;
+}
+
+void read_finish(struct work *work)
+{
+    struct client *client = work->client;
+    struct message *last = work->reading.last_piece;
+    client->piece_bytes -= last ? last->size : 0;
+    if (work->task.failure) {
+        message_destroy(last);
+    } else if (work->reading.is_json) {
+        struct buffer *out = reply_begin(client, work->task.request);
+        json_begin_array(out, "values");
+        buffer_append(out, work->storage.data, work->storage.size);
+        json_end_array(out);
+        client->outbox.has_failed |= work->storage.failed;
+        reply_end(client, work->storage.failed);
+    } else {
+        // An empty read has had no piece.
+        send_piece(work, last ? last : allocated(message_create_binary(HEADER_SIZE)), true);
+    }
+}

@@ -1,0 +1,18 @@
+// The one gate that every request passes. A client's requests are served in order, so those behind
+// one that cannot be served yet are held. `status` and `cancel` pass them.
+#pragma once
+
+#include "daemon/api/client.h"
+
+// Serves held requests as far as possible, and says whether there were any.
+bool requests_resume(struct client *client);
+void requests_refuse_held(struct client *client, const struct error *error);
+
+// Marks as cancelled the held tasks older than `before` that have this tag, or without a tag this
+// id. Returns how many.
+size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id, const char *tag);
+
+// The handler of each operation.
+#define X(constant, name) request_handler serve_##name;
+PROTOCOL_OPERATIONS(X)
+#undef X

@@ -1,0 +1,201 @@
+// `hello`, `status` and `dag`: who a client is, and what it may see of the daemon.
+#include "base/allocate.h"
+#include "daemon/api/events.h"
+#include "daemon/api/request.h"
+
+#include <openssl/crypto.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define DEFAULT_DAG_LIMIT 256
+
+static const char *const priority_names[PRIORITY_COUNT] = {"low", "normal", "high"};
+
+static void put_devices(const struct sched *sched, struct buffer *out)
+{
+    json_begin_array(out, "devices");
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        const struct engine *engine = &sched->engines[i];
+        const struct device_info *info = &engine->device->info;
+        const char *failure = engine->device->ops->failure(engine->device);
+        json_begin_object(out, NULL);
+        json_put_unsigned(out, "id", i);
+        json_put_string(out, "kind", info->kind);
+        json_put_string(out, "name", info->name);
+        json_put_string(out, "architecture", info->architecture);
+        json_put_unsigned(out, "multiprocessors", info->multiprocessors);
+        json_put_unsigned(out, "max_threads", info->max_threads);
+        json_put_unsigned(out, "max_shared", info->max_shared);
+        json_put_unsigned(out, "memory_total", sched->memory.pools[i].budget_bytes);
+        json_put_unsigned(out, "memory_used", sched->memory.pools[i].block_bytes);
+        json_put_unsigned(out, "streams", engine->stream_count);
+        json_put_unsigned(out, "busy_streams", engine->busy_streams);
+        if (failure) {
+            json_put_string(out, "failure", failure);
+        }
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+static bool is_token(const struct api *api, const char *given)
+{
+    size_t size = strlen(api->options.token);
+    return strlen(given) == size && CRYPTO_memcmp(given, api->options.token, size) == 0;
+}
+
+static char *user_name(struct peer peer)
+{
+    if (!peer.is_local) {
+        return allocate_string("token");
+    }
+    const struct passwd *entry = getpwuid(peer.uid);
+    return entry ? allocate_string(entry->pw_name) : allocate_format("%u", (unsigned)peer.uid);
+}
+
+bool serve_hello(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    const cJSON *json = request->json;
+    if (client->name || request->id != 0) {
+        return FAIL(error, ERROR_BAD_REQUEST, "hello comes once, first, with id 0");
+    }
+    if (!client->peer.is_local && !is_token(client->api, json_get_string(json, "token", ""))) {
+        client->is_dismissed = true;
+        log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
+        return FAIL(error, ERROR_UNAUTHORIZED,
+                    "hello: \"token\" is missing or wrong; the daemon's token_file has it");
+    }
+    uid_t user = client_user(client);
+    const char *execution = json_get_string(json, "execution", NULL);
+    client->next_id = 1;
+    client->name = allocate_string(json_get_string(json, "name", ""));
+    client->user = user_name(client->peer);
+    client->is_admin = user == 0 || user == geteuid();
+    client->has_own_execution = execution != NULL;
+    client->execution = execution && execution[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
+    for (enum priority priority = 0; priority < PRIORITY_COUNT; priority++) {
+        if (strcmp(json_get_string(json, "priority", ""), priority_names[priority]) == 0) {
+            client->entity.priority = priority;
+        }
+    }
+    log_debug(LOG_API, "client %ju is %s, of user %s", client->number, client->name, client->user);
+
+    const struct settings *settings = client_settings(client);
+    struct buffer *out = reply_begin(client, request->id);
+    json_put_unsigned(out, "protocol", PROTOCOL_VERSION);
+    json_put_unsigned(out, "client", client->number);
+    put_devices(client->entity.sched, out);
+    json_begin_object(out, "limits");
+    json_put_unsigned(out, "max_message", settings->max_message);
+    json_put_unsigned(out, "max_queued", settings->max_queued);
+    json_put_unsigned(out, "max_queued_bytes", settings->max_queued_bytes);
+    json_end_object(out);
+    reply_end(client, request->is_quiet);
+    return true;
+}
+
+static bool may_see(const struct client *client, uid_t user)
+{
+    return client->is_admin || client_user(client) == user;
+}
+
+static void put_client(const struct client *client, struct buffer *out)
+{
+    json_begin_object(out, NULL);
+    json_put_unsigned(out, "id", client->number);
+    json_put_string(out, "name", client->name);
+    json_put_string(out, "user", client->user);
+    if (client->peer.is_local) {
+        json_put_unsigned(out, "pid", (uint64_t)client->peer.pid);
+    } else {
+        json_put_null(out, "pid");
+    }
+    json_put_string(out, "priority", priority_names[client->entity.priority]);
+    json_put_unsigned(out, "memory", account_used_bytes(client->account));
+    json_put_unsigned(out, "device_time_us", client->entity.device_time_ns / NS_PER_US);
+    json_put_unsigned(out, "tasks", client->entity.task_count);
+    json_end_object(out);
+}
+
+static void put_library(struct buffer *out, const char *name, const char *version)
+{
+    if (version) {
+        json_put_string(out, name, version);
+    } else {
+        json_put_null(out, name);
+    }
+}
+
+bool serve_status(struct request *request, struct error *error)
+{
+    (void)error;
+    const struct api *api = request->client->api;
+    const struct task_counts *counts = &api->options.sched->counts;
+    struct buffer *out = reply_begin(request->client, request->id);
+    json_put_string(out, "version", GRD_VERSION);
+    json_put_unsigned(out, "pid", (uint64_t)getpid());
+    json_put_unsigned(out, "uptime_us", (clock_now_ns() - api->started_ns) / NS_PER_US);
+    json_put_unsigned(out, "faults", counts->faults);
+    json_begin_object(out, "libraries");
+    put_library(out, "cuda", api->options.driver_version);
+    put_library(out, "nvrtc", compiler_nvrtc_version(api->options.compiler));
+    json_end_object(out);
+    json_begin_array(out, "clients");
+    list_each(client, &api->clients, struct client, in_api) {
+        if (client->name && client->channel && may_see(request->client, client_user(client))) {
+            put_client(client, out);
+        }
+    }
+    json_end_array(out);
+    put_devices(api->options.sched, out);
+    json_begin_object(out, "tasks");
+    json_put_unsigned(out, "queued", counts->unfinished - counts->running);
+    json_put_unsigned(out, "running", counts->running);
+    json_put_unsigned(out, "done", counts->done);
+    json_put_unsigned(out, "failed", counts->failed);
+    json_end_object(out);
+    reply_end(request->client, request->is_quiet);
+    return true;
+}
+
+static int compare_age(const void *left, const void *right)
+{
+    uint64_t left_number = (*(const struct work *const *)left)->task.node.number;
+    uint64_t right_number = (*(const struct work *const *)right)->task.node.number;
+    return (left_number > right_number) - (left_number < right_number);
+}
+
+bool serve_dag(struct request *request, struct error *error)
+{
+    (void)error;
+    struct client *client = request->client;
+    const struct api *api = client->api;
+    size_t limit = json_get_unsigned(request->json, "limit", DEFAULT_DAG_LIMIT);
+    const struct work **works = allocate_array(limit + RECENT_TASKS, sizeof(void *));
+    size_t count = 0;
+    const struct list *unfinished = &api->options.sched->tasks;
+    for (struct list *link = unfinished->previous; link != unfinished && count < limit;
+         link = link->previous) {
+        works[count] = work_of(CONTAINER_OF(link, struct task, in_sched));
+        count += may_see(client, works[count]->user);
+    }
+    for (size_t i = 0; i < RECENT_TASKS && api->recent[i]; i++) {
+        works[count] = api->recent[i];
+        count += may_see(client, works[count]->user);
+    }
+    qsort(works, count, sizeof(void *), compare_age);
+
+    struct buffer *out = reply_begin(client, request->id);
+    json_begin_array(out, "tasks");
+    for (size_t i = count - min_u64(count, limit); i < count; i++) {
+        json_begin_object(out, NULL);
+        work_put(api, works[i], out);
+        json_end_object(out);
+    }
+    json_end_array(out);
+    reply_end(client, request->is_quiet);
+    free(works);
+    return true;
+}

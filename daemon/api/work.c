@@ -1,0 +1,146 @@
+#include "daemon/api/work.h"
+
+#include "base/allocate.h"
+#include "daemon/api/events.h"
+#include "daemon/api/read.h"
+#include "daemon/api/request.h"
+
+#include <stdlib.h>
+
+struct work *work_create(const struct request *request, enum task_kind kind, const char *name,
+                         size_t max_uses, size_t extra_size)
+{
+    const char *tag = json_get_string(request->json, "tag", "");
+    size_t uses_at = round_up(extra_size, 16);
+    size_t bindings_at = uses_at + max_uses * sizeof(struct use);
+    size_t name_at = bindings_at + max_uses * sizeof(struct binding);
+    size_t tag_at = name_at + strlen(name) + 1;
+    size_t size = sizeof(struct work) + tag_at + strlen(tag) + 1;
+
+    struct work *work = allocate(size);
+    work->client = request->client;
+    work->client_number = request->client->number;
+    work->user = client_user(request->client);
+    work->is_quiet = request->is_quiet;
+    work->size = size;
+    work->tag = tag[0] ? memcpy(work->extra + tag_at, tag, strlen(tag)) : NULL;
+    work->task.name = memcpy(work->extra + name_at, name, tag_at - name_at);
+    work->task.kind = kind;
+    work->task.request = request->id;
+    work->task.devices = DEVICE_BIT(request->client->entity.sched->engine_count) - 1;
+    work->task.node.uses = (struct use *)(void *)(work->extra + uses_at);
+    work->task.bindings = (struct binding *)(void *)(work->extra + bindings_at);
+    return work;
+}
+
+void work_destroy(struct work *work)
+{
+    if (work) {
+        task_fini(&work->task);
+        buffer_fini(&work->storage);
+        free(work);
+    }
+}
+
+void work_add_use(struct work *work, struct use use, struct binding binding)
+{
+    struct task *task = &work->task;
+    if (use.begin < use.end) {
+        task->devices &= use.is_token ? task->devices : use_array(&use)->devices;
+        task->bindings[task->node.use_count] = binding;
+        task->node.uses[task->node.use_count++] = use;
+    }
+}
+
+static bool work_cancel(struct work *work)
+{
+    struct error error;
+    error_set(&error, ERROR_CANCELLED, "cancelled by its client");
+    return sched_cancel(&work->task, &error);
+}
+
+bool work_submit(struct work *work, const struct request *request, struct error *error)
+{
+    struct client *client = work->client;
+    if (!work->task.devices) {
+        error_set(error, ERROR_UNSUPPORTED, "%.80s: no device has all the variables that it uses",
+                  work->task.name);
+        work_destroy(work);
+        return false;
+    }
+    work->size += work->storage.capacity;
+    work->task.is_awaited = !work->is_quiet;
+    work->task.is_timed = events_watch_tasks(client);
+    client->queued_bytes += work->size;
+    pending_begin(client, &work->pending, request->id);
+    enum execution execution =
+        client->has_own_execution ? client->execution : client_settings(client)->policies.execution;
+    sched_submit(&client->entity, &work->task, execution, client->api->now_ns);
+    events_task_queued(work);
+    if (request->is_cancelled) {
+        work_cancel(work);
+    }
+    return true;
+}
+
+bool serve_cancel(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    const char *tag = json_get_string(request->json, "tag", NULL);
+    uint64_t id = json_get_unsigned(request->json, "request", 0);
+    if (!tag == !json_get(request->json, "request")) {
+        return FAIL(error, ERROR_BAD_REQUEST, "cancel: give either \"request\" or \"tag\"");
+    }
+    size_t count = requests_cancel_held(client, request->id, id, tag);
+    list_each(task, &client->entity.tasks, struct task, in_entity) {
+        struct work *work = work_of(task);
+        if (tag ? work->tag && strcmp(work->tag, tag) == 0 : task->request == id) {
+            count += work_cancel(work);
+        }
+    }
+    json_put_unsigned(reply_begin(client, request->id), "cancelled", count);
+    reply_end(client, request->is_quiet);
+    return true;
+}
+
+static void on_started(struct task *task)
+{
+    events_task_started(work_of(task));
+}
+
+static void on_printed(struct task *task, const char *text, size_t size)
+{
+    events_output(work_of(task), text, size);
+}
+
+static void on_finished(struct task *task)
+{
+    struct work *work = work_of(task);
+    struct client *client = work->client;
+    struct api *api = client->api;
+    events_task_finished(work);
+    if (task->kind == TASK_READ) {
+        read_finish(work);
+    } else if (!task->failure) {
+        reply_ok(client, task->request, work->is_quiet);
+    }
+    if (task->failure) {
+        reply_error(client, &task->request, task->failure);
+    }
+    client->queued_bytes -= work->size;
+    pending_end(client, &work->pending, task->failure);
+
+    buffer_fini(&work->storage);
+    work->client = NULL;
+    work_destroy(api->recent[api->next_recent]);
+    api->recent[api->next_recent] = work;
+    api->next_recent = (api->next_recent + 1) % RECENT_TASKS;
+}
+
+const struct entity_ops work_entity_ops = {
+    .started = on_started,
+    .printed = on_printed,
+    .take_piece = read_take_piece,
+    .give_piece = read_give_piece,
+    .finished = on_finished,
+};

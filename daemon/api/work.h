@@ -1,0 +1,47 @@
+// Work is a task as its client sees it. One allocation holds the task, its uses, its arguments and
+// its names. A handler creates it, describes it, and then submits or destroys it.
+#pragma once
+
+#include "daemon/api/object.h"
+#include "daemon/api/sync.h"
+
+struct reading {
+    enum dtype dtype;
+    bool is_json;
+    uint64_t offset; // the element that the next piece to come back starts at
+    uint64_t end;
+    struct message *last_piece; // held until the task is known to have succeeded
+};
+
+struct work {
+    struct task task;
+    struct pending pending;
+    struct client *client; // NULL once finished
+    uint64_t client_number;
+    uid_t user;
+    bool is_quiet;
+    const char *tag; // or NULL
+    struct progress *progress;
+    uint64_t size;         // as counted in `queued_bytes`
+    struct buffer storage; // a write's data, or a read's values as JSON
+    struct reading reading;
+    _Alignas(16) char extra[];
+};
+
+extern const struct entity_ops work_entity_ops;
+
+// With room for so many uses, and for `extra_size` bytes of the caller's at `extra`.
+struct work *work_create(const struct request *request, enum task_kind kind, const char *name,
+                         size_t max_uses, size_t extra_size);
+void work_destroy(struct work *work); // takes NULL too
+
+// Leaves out an empty range.
+void work_add_use(struct work *work, struct use use, struct binding binding);
+
+// Destroys the work if no device has all that it needs.
+bool work_submit(struct work *work, const struct request *request, struct error *error);
+
+static inline struct work *work_of(const struct task *task)
+{
+    return CONTAINER_OF(task, struct work, task);
+}

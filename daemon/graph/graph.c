@@ -1,0 +1,179 @@
+#include "daemon/graph/graph.h"
+
+#include "base/allocate.h"
+#include "daemon/graph/damage.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct order {
+    struct range range;
+    struct node *writer;
+    struct list readers; // of holds, oldest first
+};
+
+// One node's place among the readers of one range. Either side can drop it in constant time.
+struct hold {
+    struct list in_range;
+    struct list in_node;
+    struct node *node;
+};
+
+static void hold_add(struct order *order, struct node *node)
+{
+    struct hold *hold = allocated(malloc(sizeof(*hold)));
+    hold->node = node;
+    list_append(&order->readers, &hold->in_range);
+    list_append(&node->holds, &hold->in_node);
+}
+
+static void order_drop_readers(struct range *range)
+{
+    struct list *readers = &((struct order *)range)->readers;
+    for (struct hold *hold; (hold = list_pop(readers, struct hold, in_range));) {
+        list_remove(&hold->in_node);
+        free(hold);
+    }
+}
+
+static void order_split(struct range *copy, struct range *original)
+{
+    list_init(&((struct order *)copy)->readers);
+    list_each(hold, &((struct order *)original)->readers, struct hold, in_range) {
+        hold_add((struct order *)copy, hold->node);
+    }
+}
+
+static bool order_equal(const struct range *left_range, const struct range *right_range)
+{
+    const struct order *left = (const struct order *)left_range;
+    const struct order *right = (const struct order *)right_range;
+    if (left->writer != right->writer) {
+        return false;
+    }
+    const struct hold *other = list_first(&right->readers, struct hold, in_range);
+    list_each(hold, &left->readers, struct hold, in_range) {
+        if (!other || other->node != hold->node) {
+            return false;
+        }
+        other = list_after(&right->readers, other, struct hold, in_range);
+    }
+    return !other;
+}
+
+static const struct range_type order_type = {
+    .size = sizeof(struct order),
+    .equal = order_equal,
+    .split = order_split,
+    .fini = order_drop_readers,
+};
+
+void resource_init(struct resource *resource, uint64_t size)
+{
+    range_map_init(&resource->order, &order_type, size);
+    list_init(&((struct order *)resource->order.first)->readers);
+    damage_map_init(&resource->damage, size);
+}
+
+void resource_fini(struct resource *resource)
+{
+    range_map_fini(&resource->order);
+    range_map_fini(&resource->damage);
+}
+
+static void add_parent(struct node *node, struct node *parent)
+{
+    if (!parent || parent == node || parent->newest_child == node->number) {
+        return;
+    }
+    parent->newest_child = node->number;
+    // The list doubles whenever its length reaches a power of two.
+    size_t count = node->parent_count++;
+    if (count >= COUNT_OF(node->few_parents) && (count & (count - 1)) == 0) {
+        struct edge *parents = reallocate_array(NULL, 2 * count, sizeof(*parents));
+        memcpy(parents, node->parents, count * sizeof(*parents));
+        node_fini(node);
+        node->parents = parents;
+    }
+    node->parents[count] =
+        (struct edge){.parent = parent, .child = node, .parent_number = parent->number};
+}
+
+static void add_use(struct node *node, const struct use *use, bool is_write)
+{
+    struct range_map *map = &use->resource->order;
+    range_each(order, struct order, range_map_cut(map, use->begin, use->end), use->end) {
+        // The readers already follow the writer.
+        if (!is_write || list_is_empty(&order->readers)) {
+            add_parent(node, order->writer);
+        }
+        if (is_write) {
+            list_each(hold, &order->readers, struct hold, in_range) {
+                add_parent(node, hold->node);
+            }
+            order_drop_readers(&order->range);
+            order->writer = node;
+        } else {
+            hold_add(order, node);
+        }
+    }
+    if (is_write) {
+        range_map_join(map, use->begin, use->end);
+    }
+}
+
+static int edge_compare(const void *left, const void *right)
+{
+    uint64_t left_number = ((const struct edge *)left)->parent_number;
+    uint64_t right_number = ((const struct edge *)right)->parent_number;
+    return (left_number > right_number) - (left_number < right_number);
+}
+
+void graph_add(struct node *node, bool reads_overlap)
+{
+    node->parents = node->few_parents;
+    list_init(&node->children);
+    list_init(&node->holds);
+    for (size_t i = 0; i < node->use_count; i++) {
+        add_use(node, &node->uses[i], !reads_overlap || node->uses[i].access & ACCESS_OUT);
+    }
+    if (node->parent_count > 1) {
+        qsort(node->parents, node->parent_count, sizeof(struct edge), edge_compare);
+    }
+    for (size_t i = 0; i < node->parent_count; i++) {
+        list_append(&node->parents[i].parent->children, &node->parents[i].link);
+    }
+    node->parents_left = node->parent_count;
+}
+
+void graph_remove(struct node *node, void (*notify)(struct node *child))
+{
+    assert(node->parents_left == 0);
+    for (struct hold *hold; (hold = list_pop(&node->holds, struct hold, in_node));) {
+        list_remove(&hold->in_range);
+        free(hold);
+    }
+    for (size_t i = 0; i < node->use_count; i++) {
+        const struct use *use = &node->uses[i];
+        struct range_map *map = &use->resource->order;
+        range_each(order, struct order, range_map_find(map, use->begin), use->end) {
+            if (order->writer == node) {
+                order->writer = NULL;
+            }
+        }
+        range_map_join(map, use->begin, use->end);
+    }
+    for (struct edge *edge; (edge = list_pop(&node->children, struct edge, link));) {
+        edge->parent = NULL;
+        edge->child->parents_left--;
+        notify(edge->child);
+    }
+}
+
+void node_fini(struct node *node)
+{
+    if (node->parents != node->few_parents) {
+        free(node->parents);
+    }
+}

@@ -1,0 +1,124 @@
+// The command line.
+#include "base/allocate.h"
+#include "daemon/compile/compiler.h"
+#include "daemon/daemon.h"
+
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#define EXIT_USAGE 2
+// libwebsockets keeps a table of this many.
+#define MAX_DESCRIPTORS 65536
+
+static const char usage[] =
+    "Usage: grd [--config FILE] [--socket PATH] [--listen HOST:PORT] [--devices LIST]\n"
+    "           [--set KEY=VALUE]...\n"
+    "Shares this host's GPUs among many programs.\n"
+    "\n"
+    "  --config FILE       read settings from an INI file; the other options override it\n"
+    "  --socket PATH       the Unix socket to serve\n"
+    "  --listen HOST:PORT  also serve TCP on a loopback address, with a token\n"
+    "  --devices LIST      auto, or a list such as cuda:0,cuda:1 or cpu,cpu\n"
+    "  --set KEY=VALUE     any setting\n"
+    "  --settings          list the settings as a Markdown table\n"
+    "  --version, --help\n";
+
+static const struct option options[] = {
+    {"config", required_argument, NULL, 'c'},
+    {"socket", required_argument, NULL, 'k'},
+    {"listen", required_argument, NULL, 'k'},
+    {"devices", required_argument, NULL, 'k'},
+    {"set", required_argument, NULL, 's'},
+    {"settings", no_argument, NULL, 'l'},
+    {"version", no_argument, NULL, 'v'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static void print_settings(void)
+{
+    puts("| Setting | Default | Takes | Live | Meaning |\n|---|---|---|---|---|");
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        struct buffer accepted = {0};
+        setting_describe(setting, &accepted);
+        printf("| `%s` | %s | %s | %s | %s |\n", setting->key, setting->initial,
+               buffer_string(&accepted), setting->is_live ? "yes" : "no", setting->help);
+        buffer_fini(&accepted);
+    }
+}
+
+static bool set_pair(struct settings *settings, const char *pair, struct error *error)
+{
+    const char *equals = strchr(pair, '=');
+    if (!equals) {
+        return FAIL(error, ERROR_BAD_REQUEST, "--set takes KEY=VALUE, not \"%.64s\"", pair);
+    }
+    char *key = allocated(strndup(pair, (size_t)(equals - pair)));
+    bool is_set = settings_set(settings, key, equals + 1, error);
+    free(key);
+    return is_set;
+}
+
+// The first pass reads files, and the second the options that override them.
+static bool read_options(struct settings *settings, int count, char **arguments, bool is_first_pass,
+                         struct error *error)
+{
+    int index = 0;
+    bool is_good = true;
+    optind = 0;
+    for (int kind; is_good && (kind = getopt_long(count, arguments, "h", options, &index)) != -1;) {
+        if (kind == 'c') {
+            is_good = !is_first_pass || settings_read_file(settings, optarg, error);
+        } else if (kind == 'k') {
+            is_good = is_first_pass || settings_set(settings, options[index].name, optarg, error);
+        } else if (kind == 's') {
+            is_good = is_first_pass || set_pair(settings, optarg, error);
+        } else if (kind == 'l') {
+            print_settings();
+            exit(EXIT_SUCCESS);
+        } else if (kind == 'v' || kind == 'h') {
+            fputs(kind == 'v' ? "grd " GRD_VERSION "\n" : usage, stdout);
+            exit(EXIT_SUCCESS);
+        } else {
+            is_good = FAIL(error, ERROR_BAD_REQUEST, "see grd --help");
+        }
+    }
+    return is_good && (optind >= count ||
+                       FAIL(error, ERROR_BAD_REQUEST, "\"%.64s\" is no option", arguments[optind]));
+}
+
+// Each client takes a descriptor, and so does each slab.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = min_u64(limit.rlim_max, MAX_DESCRIPTORS);
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int main(int count, char **arguments)
+{
+    if (count > 1 && strcmp(arguments[1], COMPILER_CHILD_ARGUMENT) == 0) {
+        return compiler_child_main(count, arguments);
+    }
+    static struct settings settings;
+    struct error error;
+    int status = EXIT_USAGE;
+    settings_init(&settings);
+    if (read_options(&settings, count, arguments, true, &error) &&
+        read_options(&settings, count, arguments, false, &error)) {
+        settings_apply_log_levels(&settings);
+        raise_descriptor_limit();
+        signal(SIGPIPE, SIG_IGN);
+        bool has_run = settings_choose_paths(&settings, &error) && daemon_run(&settings, &error);
+        status = has_run ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    if (status != EXIT_SUCCESS) {
+        log_error(LOG_MAIN, "%s", error.message);
+    }
+    settings_fini(&settings);
+    return status;
+}

@@ -1,0 +1,160 @@
+#include "daemon/memory/arena.h"
+
+#include "base/allocate.h"
+#include "base/clock.h"
+#include "base/extents.h"
+#include "base/text.h"
+#include "daemon/log.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#define SLAB_MIN_SIZE (2 * MIB)
+#define SLAB_MAX_SHARED_SIZE (256 * MIB) // a larger block gets a slab of just its size
+#define EMPTY_SLAB_LIFE_NS NS_PER_S
+
+struct slab {
+    struct list in_arena;
+    struct list in_empty;
+    struct arena *arena;
+    struct slab_memory memory;
+    struct extents extents;
+    uint64_t untouched_from; // no block has ever reached this offset
+    uint64_t expiry_ns;      // of an empty slab; 0 until pool_trim() has seen it
+};
+
+static void slab_destroy(struct slab *slab)
+{
+    struct pool *pool = slab->arena->pool;
+    assert(slab->extents.used == 0);
+    pool->device->ops->slab_destroy(pool->device, &slab->memory);
+    pool->slab_bytes -= slab->memory.size;
+    slab->arena->slab_bytes -= slab->memory.size;
+    list_remove(&slab->in_arena);
+    list_remove(&slab->in_empty);
+    extents_fini(&slab->extents);
+    free(slab);
+}
+
+static struct slab *slab_create(struct arena *arena, uint64_t size, struct error *error)
+{
+    struct pool *pool = arena->pool;
+    struct slab_memory memory;
+    if (size > pool->budget_bytes - pool->slab_bytes) {
+        error_set(error, ERROR_OUT_OF_MEMORY, "%s of the %s allowed (device_memory) are taken",
+                  text_size(pool->slab_bytes).text, text_size(pool->budget_bytes).text);
+        return NULL;
+    }
+    if (!pool->device->ops->slab_create(pool->device, size, &memory, error)) {
+        return NULL;
+    }
+    struct slab *slab = allocate(sizeof(*slab));
+    slab->arena = arena;
+    slab->memory = memory;
+    extents_init(&slab->extents, size);
+    list_init(&slab->in_empty);
+    list_append(&arena->slabs, &slab->in_arena);
+    pool->slab_bytes += size;
+    arena->slab_bytes += size;
+    log_debug(LOG_MEMORY, "a new slab of %s on %s", text_size(size).text, pool->device->info.name);
+    return slab;
+}
+
+void pool_init(struct pool *pool, struct device *device, uint64_t budget_bytes)
+{
+    *pool = (struct pool){.device = device, .budget_bytes = budget_bytes};
+    list_init(&pool->empty_slabs);
+}
+
+uint64_t pool_trim(struct pool *pool, uint64_t now_ns)
+{
+    uint64_t next_ns = UINT64_MAX;
+    list_each_safe(slab, &pool->empty_slabs, struct slab, in_empty) {
+        if (slab->expiry_ns == 0) {
+            slab->expiry_ns = now_ns + EMPTY_SLAB_LIFE_NS;
+        }
+        if (slab->expiry_ns <= now_ns) {
+            slab_destroy(slab);
+        } else {
+            next_ns = min_u64(next_ns, slab->expiry_ns);
+        }
+    }
+    return next_ns;
+}
+
+void arena_init(struct arena *arena, struct pool *pool)
+{
+    *arena = (struct arena){.pool = pool};
+    list_init(&arena->slabs);
+}
+
+void arena_fini(struct arena *arena)
+{
+    list_each_safe(slab, &arena->slabs, struct slab, in_arena) {
+        slab_destroy(slab);
+    }
+}
+
+// An arena doubles as it grows, while that leaves most of the budget to others.
+static struct slab *arena_grow(struct arena *arena, uint64_t size, struct error *error)
+{
+    struct pool *pool = arena->pool;
+    uint64_t granularity = pool->device->info.slab_granularity;
+    uint64_t ample = min_u64(max_u64(arena->slab_bytes, SLAB_MIN_SIZE), SLAB_MAX_SHARED_SIZE);
+    ample = min_u64(ample, (pool->budget_bytes - pool->slab_bytes) / 16);
+    struct slab *slab = slab_create(arena, round_up(max_u64(size, ample), granularity), error);
+    if (slab) {
+        return slab;
+    }
+    list_each_safe(empty, &pool->empty_slabs, struct slab, in_empty) {
+        slab_destroy(empty);
+    }
+    return slab_create(arena, round_up(size, granularity), error);
+}
+
+static bool slab_take(struct slab *slab, uint64_t size, struct block *block)
+{
+    struct pool *pool = slab->arena->pool;
+    uint64_t offset = 0;
+    if (!extents_take(&slab->extents, size, &offset)) {
+        return false;
+    }
+    *block = (struct block){
+        .address = slab->memory.address + offset,
+        .size = size,
+        .slab = slab,
+        .is_zeroed = pool->device->info.slabs_start_zeroed && offset >= slab->untouched_from,
+    };
+    slab->untouched_from = max_u64(slab->untouched_from, offset + size);
+    list_remove(&slab->in_empty);
+    slab->arena->block_bytes += size;
+    pool->block_bytes += size;
+    return true;
+}
+
+bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error)
+{
+    size = round_up(size, BLOCK_ALIGNMENT);
+    list_each(slab, &arena->slabs, struct slab, in_arena) {
+        // A small block must not keep a huge empty slab from going back.
+        bool is_far_too_large = slab->memory.size > max_u64(2 * size, SLAB_MAX_SHARED_SIZE);
+        if ((slab->extents.used || !is_far_too_large) && slab_take(slab, size, block)) {
+            return true;
+        }
+    }
+    struct slab *slab = arena_grow(arena, size, error);
+    return slab && slab_take(slab, size, block);
+}
+
+void arena_give(struct arena *arena, struct block *block)
+{
+    struct slab *slab = block->slab;
+    extents_give(&slab->extents, block->address - slab->memory.address, block->size);
+    arena->block_bytes -= block->size;
+    arena->pool->block_bytes -= block->size;
+    if (slab->extents.used == 0) {
+        slab->expiry_ns = 0;
+        list_append(&arena->pool->empty_slabs, &slab->in_empty);
+    }
+    *block = (struct block){0};
+}

@@ -1,0 +1,184 @@
+#include "daemon/memory/array.h"
+
+#include "base/allocate.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+
+struct validity {
+    struct range range;
+    device_set devices;
+    bool is_written;
+};
+
+static bool validity_equal(const struct range *left_range, const struct range *right_range)
+{
+    const struct validity *left = (const struct validity *)left_range;
+    const struct validity *right = (const struct validity *)right_range;
+    return left->devices == right->devices && left->is_written == right->is_written;
+}
+
+static const struct range_type validity_type = {
+    .size = sizeof(struct validity),
+    .equal = validity_equal,
+};
+
+struct account *account_create(struct memory *memory)
+{
+    struct account *account =
+        allocate(sizeof(*account) + memory->device_count * sizeof(struct arena));
+    account->references = 1;
+    account->memory = memory;
+    for (unsigned i = 0; i < memory->device_count; i++) {
+        arena_init(&account->arenas[i], &memory->pools[i]);
+    }
+    return account;
+}
+
+void account_release(struct account *account)
+{
+    if (--account->references) {
+        return;
+    }
+    for (unsigned i = 0; i < account->memory->device_count; i++) {
+        arena_fini(&account->arenas[i]);
+    }
+    free(account);
+}
+
+uint64_t account_used_bytes(const struct account *account)
+{
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < account->memory->device_count; i++) {
+        bytes += account->arenas[i].block_bytes;
+    }
+    return bytes;
+}
+
+struct array *array_create(struct account *account, uint64_t size)
+{
+    unsigned device_count = account->memory->device_count;
+    struct array *array = allocate(sizeof(*array) + device_count * sizeof(struct copy));
+    account->references++;
+    array->account = account;
+    array->size = size;
+    array->handles = 1;
+    array->references = 1;
+    array->devices = DEVICE_BIT(device_count) - 1;
+    resource_init(&array->resource, size);
+    range_map_init(&array->validity, &validity_type, size);
+    return array;
+}
+
+struct array *array_create_at(struct account *account, uint64_t size,
+                              const device_address *addresses, void (*release_owner)(void *),
+                              void *owner)
+{
+    struct array *array = array_create(account, size);
+    array->release_owner = release_owner;
+    array->owner = owner;
+    for (unsigned i = 0; i < account->memory->device_count; i++) {
+        array->copies[i].block.address = addresses[i];
+        if (!addresses[i]) {
+            array->devices &= ~DEVICE_BIT(i);
+        }
+    }
+    return array;
+}
+
+struct array *array_open(struct array *array)
+{
+    array->handles++;
+    return array;
+}
+
+void array_close(struct array *array)
+{
+    if (--array->handles == 0) {
+        array->account->memory->doomed_arrays++;
+        array_release(array);
+    }
+}
+
+struct array *array_retain(struct array *array)
+{
+    array->references++;
+    return array;
+}
+
+void array_release(struct array *array)
+{
+    if (--array->references) {
+        return;
+    }
+    struct memory *memory = array->account->memory;
+    memory->doomed_arrays--;
+    for (unsigned i = 0; i < memory->device_count; i++) {
+        if (array->copies[i].block.slab) {
+            array_deallocate(array, i);
+        }
+    }
+    if (array->release_owner) {
+        array->release_owner(array->owner);
+    }
+    resource_fini(&array->resource);
+    range_map_fini(&array->validity);
+    account_release(array->account);
+    free(array);
+}
+
+bool array_allocate(struct array *array, unsigned device, struct error *error)
+{
+    struct arena *arena = &array->account->arenas[device];
+    return arena_take(arena, array->size, &array->copies[device].block, error) ||
+           FAIL_AT(error, "no room for an array of %s on device %u: ", text_size(array->size).text,
+                   device);
+}
+
+void array_deallocate(struct array *array, unsigned device)
+{
+    arena_give(&array->account->arenas[device], &array->copies[device].block);
+}
+
+void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,
+                       unsigned device)
+{
+    struct range_map *map = &array->validity;
+    const struct validity *first = (const struct validity *)range_map_find(map, begin);
+    bool is_write = access & ACCESS_OUT;
+    bool is_known = is_write ? first->is_written && first->devices == DEVICE_BIT(device)
+                             : (first->devices & DEVICE_BIT(device)) != 0;
+    if (is_known && end <= first->range.end) {
+        return;
+    }
+    range_each(validity, struct validity, range_map_cut(map, begin, end), end) {
+        validity->devices = (is_write ? 0 : validity->devices) | DEVICE_BIT(device);
+        validity->is_written |= is_write;
+    }
+    range_map_join(map, begin, end);
+}
+
+uint64_t array_bytes_on(const struct array *array, uint64_t begin, uint64_t end, unsigned device)
+{
+    uint64_t bytes = 0;
+    range_each(validity, const struct validity, range_map_find(&array->validity, begin), end) {
+        if (validity->devices & DEVICE_BIT(device)) {
+            bytes += min_u64(validity->range.end, end) - max_u64(validity->range.begin, begin);
+        }
+    }
+    return bytes;
+}
+
+bool array_find_gap(const struct array *array, uint64_t begin, uint64_t end, unsigned device,
+                    struct gap *gap)
+{
+    range_each(validity, const struct validity, range_map_find(&array->validity, begin), end) {
+        if (validity->is_written && !(validity->devices & DEVICE_BIT(device))) {
+            gap->begin = max_u64(validity->range.begin, begin);
+            gap->end = min_u64(validity->range.end, end);
+            gap->source = (unsigned)__builtin_ctz(validity->devices);
+            return true;
+        }
+    }
+    return false;
+}

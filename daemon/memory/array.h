@@ -1,0 +1,81 @@
+// An array is a run of bytes that may have a copy on each device. It gets memory on a device when
+// first used there. For each range it knows which copies are valid, as of the tasks issued so far.
+// A range that was never written is valid everywhere, because every copy starts out the same: as
+// zeros, or for a module's variable as its initial value.
+#pragma once
+
+#include "daemon/graph/graph.h"
+#include "daemon/memory/arena.h"
+
+// A set of devices, one bit for each.
+typedef uint32_t device_set;
+#define DEVICE_BIT(index) ((device_set)1 << (index))
+
+struct memory {
+    unsigned device_count;
+    struct pool pools[MAX_DEVICES];
+    size_t doomed_arrays; // they have no handle left, and go when their tasks end
+};
+
+// One client's memory. It lasts as long as any of its arrays.
+struct account {
+    unsigned references;
+    struct memory *memory;
+    struct arena arenas[];
+};
+
+struct copy {
+    struct block block;
+    struct mark cleared; // where its zeroing ends, if it needed any
+};
+
+struct array {
+    struct resource resource;
+    struct account *account;
+    uint64_t size;
+    unsigned handles;
+    unsigned references; // by tasks and commands, and one for all handles
+    device_set devices;  // that can hold it
+    bool is_moving;      // between two devices
+    struct range_map validity;
+    // For memory that belongs to something else, which this releases.
+    void (*release_owner)(void *owner);
+    void *owner;
+    struct copy copies[];
+};
+
+struct account *account_create(struct memory *memory);
+void account_release(struct account *account);
+uint64_t account_used_bytes(const struct account *account);
+
+// A new array has one handle.
+struct array *array_create(struct account *account, uint64_t size);
+// An array that lies at these addresses, one for each device or 0, and nowhere else.
+struct array *array_create_at(struct account *account, uint64_t size,
+                              const device_address *addresses, void (*release_owner)(void *),
+                              void *owner);
+struct array *array_open(struct array *array);
+void array_close(struct array *array);
+struct array *array_retain(struct array *array);
+void array_release(struct array *array);
+
+bool array_allocate(struct array *array, unsigned device, struct error *error);
+// Undoes that, before any use.
+void array_deallocate(struct array *array, unsigned device);
+
+// A read adds a device to a range's valid copies; a write leaves only that one.
+void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,
+                       unsigned device);
+
+// How much of a range has been read or written on a device, and is still valid there.
+uint64_t array_bytes_on(const struct array *array, uint64_t begin, uint64_t end, unsigned device);
+
+struct gap {
+    uint64_t begin;
+    uint64_t end;
+    unsigned source; // a device that has it
+};
+
+// Finds the first part of a range that a device lacks.
+bool array_find_gap(const struct array *array, uint64_t begin, uint64_t end, unsigned device,
+                    struct gap *gap);

@@ -1,0 +1,194 @@
+#include "daemon/net/connection.h"
+
+#include "base/text.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+_Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffer");
+
+#define PAUSE_CHECK_MS 100
+// Enough of an oversized binary message to find its id in.
+#define OVERSIZE_KEPT_SIZE (64 * KIB)
+
+void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
+                      const struct settings *settings)
+{
+    *all = (struct connections){.api = api, .settings = settings};
+    list_init(&all->paused);
+    uv_timer_init(loop, &all->pause_timer);
+}
+
+bool socket_is_local(struct lws *socket)
+{
+    int domain = AF_UNSPEC;
+    socklen_t size = sizeof(domain);
+    getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_DOMAIN, &domain, &size);
+    return domain == AF_UNIX;
+}
+
+static void connection_detach(struct connection *connection)
+{
+    if (connection->client) {
+        client_disconnect(connection->client);
+        connection->client = NULL;
+    }
+    list_remove(&connection->in_paused);
+}
+
+// Only from outside libwebsockets' callbacks. The connection may be gone afterwards.
+static void connection_drop(struct connection *connection)
+{
+    connection_detach(connection);
+    lws_set_timeout(connection->socket, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
+}
+
+// libwebsockets does not notice that a peer has left while it is not reading.
+static void check_paused(uv_timer_t *timer)
+{
+    struct connections *all = CONTAINER_OF(timer, struct connections, pause_timer);
+    list_each_safe(connection, &all->paused, struct connection, in_paused) {
+        struct pollfd peer = {.fd = lws_get_socket_fd(connection->socket), .events = POLLRDHUP};
+        if (poll(&peer, 1, 0) > 0) {
+            connection_drop(connection);
+        }
+    }
+    if (list_is_empty(&all->paused)) {
+        uv_timer_stop(timer);
+    }
+}
+
+static void connection_pace(struct connection *connection)
+{
+    struct connections *all = connection->all;
+    bool wants_input = client_wants_input(connection->client);
+    if (wants_input == list_is_empty(&connection->in_paused)) {
+        return;
+    }
+    lws_rx_flow_control(connection->socket, wants_input);
+    if (wants_input) {
+        list_remove(&connection->in_paused);
+        // What it has read already is only looked at again after some event.
+        lws_cancel_service(lws_get_context(connection->socket));
+    } else {
+        list_append(&all->paused, &connection->in_paused);
+        if (!uv_is_active((uv_handle_t *)&all->pause_timer)) {
+            uv_timer_start(&all->pause_timer, check_paused, PAUSE_CHECK_MS, PAUSE_CHECK_MS);
+        }
+    }
+}
+
+// Writes at once, which saves a trip round the loop. libwebsockets keeps what the socket does not
+// take, and nothing may be written until that has gone.
+static bool connection_send(struct connection *connection)
+{
+    struct message *message = NULL;
+    while (!lws_partial_buffered(connection->socket) &&
+           (message = client_take_message(connection->client))) {
+        int written = lws_write(connection->socket, (unsigned char *)message->data, message->size,
+                                message->is_binary ? LWS_WRITE_BINARY : LWS_WRITE_TEXT);
+        message_destroy(message);
+        if (written < 0) {
+            return false;
+        }
+    }
+    if (lws_partial_buffered(connection->socket) || client_wants_close(connection->client)) {
+        lws_callback_on_writable(connection->socket);
+    }
+    connection_pace(connection);
+    return true;
+}
+
+static void connection_update(struct channel *channel)
+{
+    struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
+    if (!connection_send(connection)) {
+        connection_drop(connection);
+    }
+}
+
+bool connection_write(struct connection *connection)
+{
+    if (!connection->client || !connection_send(connection)) {
+        return false;
+    }
+    if (lws_partial_buffered(connection->socket) || !client_wants_close(connection->client)) {
+        return true;
+    }
+    connection_detach(connection);
+    lws_close_reason(connection->socket, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
+    return false;
+}
+
+bool connection_open(struct connection *connection, struct connections *all, struct lws *socket)
+{
+    struct peer peer = {.is_local = socket_is_local(socket)};
+    if (peer.is_local) {
+        struct ucred credentials;
+        socklen_t size = sizeof(credentials);
+        if (getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_PEERCRED, &credentials, &size)) {
+            return false;
+        }
+        peer.uid = credentials.uid;
+        peer.pid = credentials.pid;
+    }
+    connection->channel.update = connection_update;
+    connection->all = all;
+    connection->socket = socket;
+    list_init(&connection->in_paused);
+    connection->client = api_connect(all->api, peer, &connection->channel);
+    all->count++;
+    return true;
+}
+
+static void connection_deliver(struct connection *connection, bool is_binary)
+{
+    struct buffer *message = &connection->message;
+    uint64_t limit = connection->all->settings->max_message;
+    struct error error;
+    if (connection->message_size > limit) {
+        error_set(&error, ERROR_LIMIT, "a message of %ju bytes is larger than max_message (%s)",
+                  connection->message_size, text_size(limit).text);
+        client_refuse_message(connection->client, message, is_binary, &error);
+    } else if (message->failed) {
+        error_set(&error, ERROR_OUT_OF_MEMORY, "no host memory for a message of %s",
+                  text_size(connection->message_size).text);
+        client_refuse_message(connection->client, message, is_binary, &error);
+    } else if (is_binary) {
+        client_receive_binary(connection->client, message);
+    } else {
+        client_receive_text(connection->client, message->data, message->size);
+    }
+    buffer_fini(message);
+    connection->message_size = 0;
+}
+
+void connection_receive(struct connection *connection, const char *data, size_t size)
+{
+    if (!connection->client) {
+        return;
+    }
+    struct buffer *message = &connection->message;
+    size_t remaining = lws_remaining_packet_payload(connection->socket);
+    connection->message_size += size;
+    uint64_t limit = connection->all->settings->max_message;
+    if (connection->message_size <= limit && remaining <= limit - connection->message_size) {
+        buffer_reserve(message, size + remaining);
+        buffer_append(message, data, size);
+    } else if (message->size < OVERSIZE_KEPT_SIZE) {
+        buffer_append(message, data, size);
+    }
+    if (remaining == 0 && lws_is_final_fragment(connection->socket)) {
+        connection_deliver(connection, lws_frame_is_binary(connection->socket));
+        connection_pace(connection);
+    }
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->all) {
+        connection_detach(connection);
+        buffer_fini(&connection->message);
+        connection->all->count--;
+    }
+}

@@ -1,0 +1,39 @@
+// A connection joins one WebSocket to one client: it puts messages together from their fragments,
+// sends what the client has, and stops reading while the client's queues are full.
+#pragma once
+
+#include "daemon/api/api.h"
+
+#include <libwebsockets.h>
+
+// What the connections of one server share.
+struct connections {
+    struct api *api;
+    const struct settings *settings;
+    size_t count;
+    struct list paused;
+    uv_timer_t pause_timer;
+};
+
+// libwebsockets allocates it, zeroed.
+struct connection {
+    struct channel channel;
+    struct connections *all;
+    struct lws *socket;
+    struct client *client; // NULL once it is closing
+    struct list in_paused;
+    struct buffer message; // so far
+    uint64_t message_size; // including what was not kept
+};
+
+void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
+                      const struct settings *settings);
+
+// False for a TCP socket.
+bool socket_is_local(struct lws *socket);
+
+// These serve libwebsockets' callbacks. False means that it should close the socket.
+bool connection_open(struct connection *connection, struct connections *all, struct lws *socket);
+void connection_receive(struct connection *connection, const char *data, size_t size);
+bool connection_write(struct connection *connection);
+void connection_close(struct connection *connection);

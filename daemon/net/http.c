@@ -1,0 +1,85 @@
+#include "daemon/net/http.h"
+
+#include "daemon/net/guard.h"
+
+#define PROTOCOL_PATH "/v1"
+#define HEADER_MAX_SIZE 320
+
+struct header {
+    char text[HEADER_MAX_SIZE];
+};
+
+// One that is too long reads as "?", which passes no check.
+static struct header header_of(struct lws *socket, enum lws_token_indexes token)
+{
+    struct header header = {{0}};
+    if (lws_hdr_copy(socket, header.text, sizeof(header.text), token) < 0) {
+        header = (struct header){"?"};
+    }
+    return header;
+}
+
+// libwebsockets' own status pages say nothing of the cause.
+static int respond(struct lws *socket, const char *status, const char *text)
+{
+    struct buffer response = {0};
+    buffer_extend(&response, LWS_PRE);
+    buffer_format(
+        &response,
+        "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
+        "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s\n",
+        status, strlen(text) + 1, text);
+    if (!response.failed) {
+        lws_write(socket, (unsigned char *)response.data + LWS_PRE, response.size - LWS_PRE,
+                  LWS_WRITE_HTTP_HEADERS);
+    }
+    buffer_fini(&response);
+    return -1;
+}
+
+static int check_host(struct lws *socket)
+{
+    struct header host = header_of(socket, WSI_TOKEN_HOST);
+    if (socket_is_local(socket) || guard_admits_host(host.text)) {
+        return 0;
+    }
+    log_warning(LOG_NET, "refused a request for the host \"%s\"", host.text);
+    return respond(socket, "403 Forbidden", "the Host must be localhost or a loopback address");
+}
+
+static int respond_not_found(struct lws *socket)
+{
+    return respond(socket, "404 Not Found",
+                   "grd has a WebSocket at " PROTOCOL_PATH ", and /healthz");
+}
+
+int http_serve(const struct connections *all, struct lws *socket, const char *path)
+{
+    if (check_host(socket)) {
+        return -1;
+    }
+    if (strcmp(path, "/healthz") != 0) {
+        return respond_not_found(socket);
+    }
+    return api_is_healthy(all->api)
+               ? respond(socket, "200 OK", "ok")
+               : respond(socket, "503 Service Unavailable", "no device can run work");
+}
+
+int http_confirm_upgrade(const struct connections *all, struct lws *socket, const char *protocol)
+{
+    if (check_host(socket)) {
+        return -1;
+    }
+    if (strcasecmp(protocol, "websocket") != 0 ||
+        strcmp(header_of(socket, WSI_TOKEN_GET_URI).text, PROTOCOL_PATH) != 0) {
+        return respond_not_found(socket);
+    }
+    struct header origin = header_of(socket, WSI_TOKEN_ORIGIN);
+    struct header host = header_of(socket, WSI_TOKEN_HOST);
+    if (!guard_admits_origin(origin.text, host.text, all->settings->allowed_origins)) {
+        log_warning(LOG_NET, "refused a page from \"%s\": see allowed_origins", origin.text);
+        return respond(socket, "403 Forbidden", "this Origin is not among allowed_origins");
+    }
+    return 0;
+}

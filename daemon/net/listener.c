@@ -1,0 +1,150 @@
+#include "daemon/net/listener.h"
+
+#include "base/allocate.h"
+#include "daemon/net/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+static bool fail_listen(const char *address, struct error *error)
+{
+    return FAIL(error, ERROR_FAILED, "cannot listen on %s: %s", address, strerror(errno));
+}
+
+static bool is_answered(const struct sockaddr_un *address)
+{
+    int probe = socket(AF_UNIX, SOCKET_TYPE, 0);
+    bool is_alive =
+        connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN;
+    close(probe);
+    return is_alive;
+}
+
+// The lock settles a race between two daemons that start at once.
+static bool claim_path(struct listener *listener, const struct sockaddr_un *address,
+                       struct error *error)
+{
+    const char *path = address->sun_path;
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode)) {
+        return FAIL(error, ERROR_FAILED, "cannot listen on %s: it exists, and is no socket", path);
+    }
+    char *lock_path = allocate_format("%s.lock", path);
+    listener->lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    free(lock_path);
+    if (listener->lock < 0) {
+        return fail_listen(path, error);
+    }
+    if (flock(listener->lock, LOCK_EX | LOCK_NB) != 0 || is_answered(address)) {
+        return FAIL(error, ERROR_FAILED, "another daemon is already listening on %s", path);
+    }
+    unlink(path);
+    return true;
+}
+
+bool listener_open_unix(struct listener *listener, const char *path, mode_t mode,
+                        struct error *error)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    *listener = (struct listener){.descriptor = -1, .lock = -1};
+    if (strlen(path) >= sizeof(address.sun_path)) {
+        return FAIL(error, ERROR_FAILED, "the socket's path has %zu bytes, but the most is %zu",
+                    strlen(path), sizeof(address.sun_path) - 1);
+    }
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    snprintf(listener->name, sizeof(listener->name), "%s", path);
+    if (!claim_path(listener, &address, error)) {
+        return false;
+    }
+    listener->descriptor = socket(AF_UNIX, SOCKET_TYPE, 0);
+    if (bind(listener->descriptor, (struct sockaddr *)&address, sizeof(address)) != 0) {
+        return fail_listen(path, error);
+    }
+    listener->path = allocate_string(path);
+    // Nobody can connect before listen(), so the permissions are in time.
+    return (chmod(path, mode) == 0 && listen(listener->descriptor, SOMAXCONN) == 0) ||
+           fail_listen(path, error);
+}
+
+static bool bind_tcp(struct listener *listener, const struct addrinfo *found, const char *address,
+                     struct error *error)
+{
+    int on = 1;
+    int descriptor = listener->descriptor = socket(found->ai_family, SOCKET_TYPE, 0);
+    struct sockaddr_storage bound;
+    socklen_t size = sizeof(bound);
+    // Accepted sockets inherit TCP_NODELAY.
+    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
+        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
+        bind(descriptor, found->ai_addr, found->ai_addrlen) != 0 ||
+        listen(descriptor, SOMAXCONN) != 0 ||
+        getsockname(descriptor, (struct sockaddr *)&bound, &size) != 0) {
+        return fail_listen(address, error);
+    }
+    char host[INET6_ADDRSTRLEN];
+    char port[8];
+    getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    bool is_six = found->ai_family == AF_INET6;
+    snprintf(listener->name, sizeof(listener->name), "ws://%s%s%s:%s/v1", is_six ? "[" : "", host,
+             is_six ? "]" : "", port);
+    return true;
+}
+
+bool listener_open_tcp(struct listener *listener, const char *address, struct error *error)
+{
+    *listener = (struct listener){.descriptor = -1, .lock = -1};
+    struct authority authority;
+    if (!authority_parse(&authority, address) || !authority.port[0]) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "listen cannot be \"%.100s\"; it takes HOST:PORT, such as 127.0.0.1:7380",
+                    address);
+    }
+    if (!host_is_loopback(authority.host)) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "listen cannot be \"%.100s\": tokens travel in the clear, so only loopback "
+                    "addresses are served; reach them through an SSH tunnel",
+                    address);
+    }
+    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    const char *host = strcasecmp(authority.host, "localhost") ? authority.host : "127.0.0.1";
+    int code = getaddrinfo(host, authority.port, &hints, &found);
+    if (code != 0) {
+        return FAIL(error, ERROR_FAILED, "cannot listen on %s: %s", address, gai_strerror(code));
+    }
+    bool is_bound = bind_tcp(listener, found, address, error);
+    freeaddrinfo(found);
+    return is_bound;
+}
+
+void listener_close(struct listener *listener)
+{
+    if (listener->path) {
+        char *lock_path = allocate_format("%s.lock", listener->path);
+        unlink(listener->path);
+        unlink(lock_path);
+        free(lock_path);
+        free(listener->path);
+    }
+    if (listener->descriptor >= 0) {
+        close(listener->descriptor);
+    }
+    if (listener->lock >= 0) {
+        close(listener->lock);
+    }
+    *listener = (struct listener){.descriptor = -1, .lock = -1};
+}

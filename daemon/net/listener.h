@@ -1,0 +1,21 @@
+// Listening sockets. libwebsockets does not open them: it would listen on every interface, and take
+// over another daemon's socket.
+#pragma once
+
+#include "protocol/error.h"
+
+#include <sys/types.h>
+
+struct listener {
+    int descriptor; // -1 if it is not open
+    int lock;
+    char *path; // of a Unix socket
+    char name[128];
+};
+
+// Refuses a path at which a daemon listens, and replaces the socket of one that has died.
+bool listener_open_unix(struct listener *listener, const char *path, mode_t mode,
+                        struct error *error);
+// `address` is HOST:PORT, and must be a loopback address.
+bool listener_open_tcp(struct listener *listener, const char *address, struct error *error);
+void listener_close(struct listener *listener);

@@ -1,0 +1,51 @@
+// Code is a module as loaded on the devices. Clients share it, and it stays loaded for a while
+// unused, unless it has state of its own: variables, or a buffer for printf.
+//
+// On a GPU, loading waits for every running kernel and blocks all launches meanwhile. So a load is
+// a scheduling step: while a long kernel runs, the load and further long work are held and short
+// work flows; then the device drains, and takes all the loads that wait. Unloading goes along with
+// those, or happens when the device is idle.
+#pragma once
+
+#include "daemon/sched/history.h"
+#include "daemon/sched/sched.h"
+
+struct code_waiter {
+    struct list link; // taking it off ends the wait
+    void (*loaded)(struct code_waiter *waiter);
+};
+
+struct code {
+    struct sched *sched;
+    unsigned references;
+    struct list link; // in the shared codes
+    unsigned pending_jobs;
+    device_set loaded_on;
+    struct error *failure; // of a load
+    struct list waiters;
+    bool has_output_buffer;
+    struct resource output; // a token that keeps launches that print apart
+    struct program programs[MAX_DEVICES];
+    struct history *histories[MAX_DEVICES];
+};
+
+// Finds or starts loading the code of these images: one for each device, or NULL to leave it out.
+struct code *code_acquire(struct sched *sched, struct image *const *images);
+struct code *code_retain(struct code *code);
+void code_release(struct code *code);
+
+// Returns false if loading has already ended. Otherwise `loaded` is called once it has.
+bool code_wait(struct code *code, struct code_waiter *waiter);
+
+// Unloads what nobody uses.
+void codes_drop_unused(struct sched *sched);
+
+// The rest is for the scheduler's own files.
+
+// Of a placed launch.
+struct history *code_history(const struct task *task);
+// Starts the loads that can start. Returns when to call again, or UINT64_MAX.
+uint64_t codes_step(struct engine *engine);
+void codes_unload_if_idle(struct engine *engine);
+// Whether work of this length may be issued now.
+bool codes_admit(const struct engine *engine, uint64_t estimate_ns);

@@ -1,0 +1,167 @@
+#include "daemon/sched/engine.h"
+
+#include "base/allocate.h"
+#include "daemon/sched/sched.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+// What is issued can no longer be reordered or cancelled, so a stream gets only enough to keep busy
+// until the loop next looks. A CUDA launch would block at about 1,020.
+#define STREAM_MAX_JOBS 256
+#define STREAM_MAX_AHEAD_NS (2 * NS_PER_MS)
+
+#define COMMAND_OVERHEAD_NS (3 * NS_PER_US)
+
+static void stream_init(struct stream *stream, unsigned index, enum priority priority)
+{
+    *stream = (struct stream){.index = index, .priority = priority};
+    list_init(&stream->jobs);
+}
+
+void engine_init(struct engine *engine, struct sched *sched, struct device *device, unsigned index)
+{
+    engine->sched = sched;
+    engine->device = device;
+    engine->index = index;
+    list_init(&engine->outbox);
+    list_init(&engine->loads);
+    list_init(&engine->unloads);
+    stream_init(&engine->streams[SERVICE_STREAM], SERVICE_STREAM, PRIORITY_HIGH);
+}
+
+struct stream *engine_add_stream(struct engine *engine, enum priority priority)
+{
+    assert(engine->stream_count < SERVICE_STREAM);
+    struct stream *stream = &engine->streams[engine->stream_count];
+    stream_init(stream, engine->stream_count++, priority);
+    return stream;
+}
+
+bool stream_has_room(const struct stream *stream)
+{
+    // The job at the front may be about to end, so it does not count.
+    const struct job *head = list_first(&stream->jobs, struct job, link);
+    return !head || (stream->job_count < STREAM_MAX_JOBS &&
+                     stream->backlog_ns - head->command.estimate_ns < STREAM_MAX_AHEAD_NS);
+}
+
+bool engine_need_wait(const struct engine *engine, const struct stream *stream, struct mark mark,
+                      struct wait_list *waits)
+{
+    if (mark.stream == stream->index || mark.sequence <= engine->streams[mark.stream].ended) {
+        return false;
+    }
+    for (unsigned i = 0; i < waits->count; i++) {
+        if (waits->marks[i].stream == mark.stream) {
+            waits->marks[i].sequence = max_u64(waits->marks[i].sequence, mark.sequence);
+            return true;
+        }
+    }
+    waits->marks[waits->count++] = mark;
+    return true;
+}
+
+// A job that is still in the outbox can be told that another stream will wait for it, which saves
+// that stream from also waiting for the job's successors.
+static void announce_wait(struct engine *engine, struct mark mark)
+{
+    struct stream *stream = &engine->streams[mark.stream];
+    if (mark.sequence > stream->submitted) {
+        struct list *link = stream->jobs.previous;
+        for (uint64_t sequence = stream->added; sequence > mark.sequence; sequence--) {
+            link = link->previous;
+        }
+        CONTAINER_OF(link, struct job, link)->command.is_awaited = true;
+    }
+}
+
+void engine_add_job(struct engine *engine, struct stream *stream, struct job *job,
+                    const struct wait_list *waits)
+{
+    struct command *command = &job->command;
+    if (waits && waits->count) {
+        size_t size = waits->count * sizeof(struct mark);
+        command->wait_count = waits->count;
+        command->waits = size <= sizeof(job->few_waits) ? memcpy(job->few_waits, waits->marks, size)
+                                                        : allocate_copy(waits->marks, size);
+        for (unsigned i = 0; i < waits->count; i++) {
+            announce_wait(engine, waits->marks[i]);
+        }
+    }
+    command->mark = (struct mark){stream->index, ++stream->added};
+    command->priority = stream->priority;
+    job->engine = engine;
+    job->number = ++engine->jobs_added;
+    if (stream->job_count++ == 0) {
+        stream->head_since_ns = engine->sched->now_ns;
+        engine->busy_streams += stream->index != SERVICE_STREAM;
+    }
+    stream->backlog_ns += command->estimate_ns;
+    engine->job_count++;
+    list_append(&stream->jobs, &job->link);
+    list_append(&engine->outbox, &command->link);
+}
+
+void engine_flush(struct engine *engine)
+{
+    if (list_is_empty(&engine->outbox)) {
+        return;
+    }
+    list_each(command, &engine->outbox, struct command, link) {
+        engine->streams[command->mark.stream].submitted = command->mark.sequence;
+    }
+    engine->device->ops->submit(engine->device, &engine->outbox);
+}
+
+static void engine_end_job(struct engine *engine, struct job *job)
+{
+    struct stream *stream = &engine->streams[job->command.mark.stream];
+    assert(job->command.mark.sequence == stream->ended + 1);
+    stream->ended++;
+    stream->backlog_ns -= job->command.estimate_ns;
+    stream->head_since_ns = engine->sched->now_ns;
+    if (--stream->job_count == 0) {
+        engine->busy_streams -= stream->index != SERVICE_STREAM;
+    }
+    engine->job_count--;
+    list_remove(&job->link);
+    if (job->command.waits != job->few_waits) {
+        free((void *)job->command.waits);
+    }
+    struct error *failure = job->command.failure;
+    struct buffer output = job->command.output;
+    job->end(job);
+    free(failure);
+    buffer_fini(&output);
+
+    struct job *next = list_first(&stream->jobs, struct job, link);
+    if (next && next->task) {
+        task_advance(next->task);
+    }
+}
+
+bool engine_collect(struct engine *engine)
+{
+    if (engine->job_count == 0) {
+        return false;
+    }
+    struct list finished;
+    list_init(&finished);
+    engine->device->ops->collect(engine->device, &finished);
+    bool has_any = !list_is_empty(&finished);
+    for (struct job *job; (job = list_pop(&finished, struct job, command.link));) {
+        engine_end_job(engine, job);
+    }
+    return has_any;
+}
+
+uint64_t engine_transfer_ns(uint64_t size)
+{
+    return COMMAND_OVERHEAD_NS + size / 10;
+}
+
+uint64_t engine_copy_ns(uint64_t size)
+{
+    return COMMAND_OVERHEAD_NS + size / 500;
+}

@@ -1,0 +1,88 @@
+// An engine is the scheduler's side of one device: its streams, and the jobs in flight on them. A
+// job is one command and what to do when that ends. Jobs gather in an outbox and reach the device
+// by the batch.
+#pragma once
+
+#include "base/clock.h"
+#include "daemon/device/device.h"
+
+// The last stream is kept for zeroing, moves and loads, so that they wait behind no kernel.
+#define SERVICE_STREAM (DEVICE_MAX_STREAMS - 1)
+#define MAX_STREAMS_PER_PRIORITY (SERVICE_STREAM / PRIORITY_COUNT)
+
+// Work is short if it is expected to take less. What has never been timed counts as long.
+#define LONG_WORK_NS (2 * NS_PER_MS)
+
+struct job {
+    struct command command;
+    struct list link; // in its stream
+    struct engine *engine;
+    struct task *task; // that it serves, if any
+    void (*end)(struct job *job);
+    uint64_t number; // among its engine's jobs
+    struct mark few_waits[3];
+};
+
+struct stream {
+    unsigned index;
+    enum priority priority;
+    struct list jobs;
+    unsigned job_count;
+    uint64_t backlog_ns;
+    uint64_t head_since_ns; // when its first job got to the front
+    // The sequence numbers of the last job added, given to the device, and ended.
+    uint64_t added;
+    uint64_t submitted;
+    uint64_t ended;
+};
+
+struct engine {
+    struct sched *sched;
+    struct device *device;
+    unsigned index;
+    unsigned stream_count;
+    unsigned busy_streams; // not counting the service stream
+    size_t job_count;
+    uint64_t jobs_added;
+    struct list outbox; // of commands
+
+    // See code.h.
+    struct list loads; // of jobs not yet added
+    struct list unloads;
+    unsigned loads_in_flight;
+    uint64_t last_job_before_loads;
+    bool admits_short_work; // while loads wait
+
+    struct stream streams[DEVICE_MAX_STREAMS];
+};
+
+// The marks that a job must follow: at most one for each stream.
+struct wait_list {
+    unsigned count;
+    struct mark marks[DEVICE_MAX_STREAMS];
+};
+
+void engine_init(struct engine *engine, struct sched *sched, struct device *device, unsigned index);
+
+struct stream *engine_add_stream(struct engine *engine, enum priority priority);
+
+// Whether little enough is issued ahead on a stream that it may take another job.
+bool stream_has_room(const struct stream *stream);
+
+// Adds a mark, unless it has passed or `stream` follows it anyway. Returns whether it was needed.
+bool engine_need_wait(const struct engine *engine, const struct stream *stream, struct mark mark,
+                      struct wait_list *waits);
+
+// The caller has set `end` and the command's own fields. `waits` may be NULL.
+void engine_add_job(struct engine *engine, struct stream *stream, struct job *job,
+                    const struct wait_list *waits);
+
+void engine_flush(struct engine *engine);
+
+// Ends the jobs that the device has finished. Returns whether there were any.
+bool engine_collect(struct engine *engine);
+
+// A guess at how long the device takes to move so many bytes to or from the host.
+uint64_t engine_transfer_ns(uint64_t size);
+// The same within its own memory.
+uint64_t engine_copy_ns(uint64_t size);

@@ -1,0 +1,41 @@
+// How long one kernel takes on one device, for grids of about one size. Timing a launch costs about
+// half as much as making it, so short kernels are only sampled.
+#pragma once
+
+#include "daemon/sched/engine.h"
+
+#define HISTORY_SIZE_CLASSES 24
+#define HISTORY_SAMPLE_PERIOD 64
+
+struct history {
+    uint64_t duration_ns; // 0 until measured
+    uint64_t launches;
+};
+
+// Each class holds four times as many threads as the one before.
+static inline size_t history_size_class(const struct launch *launch)
+{
+    uint64_t blocks = (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+    uint64_t threads = (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+    int bits = 126 - __builtin_clzll(blocks) - __builtin_clzll(threads);
+    return min_u64((uint64_t)bits / 2, HISTORY_SIZE_CLASSES - 1);
+}
+
+static inline uint64_t history_estimate_ns(const struct history *history)
+{
+    return history->duration_ns ? history->duration_ns : LONG_WORK_NS;
+}
+
+// Counts a launch, and says whether to time it. The first few are, since they run cold.
+static inline bool history_wants_sample(struct history *history)
+{
+    history->launches++;
+    return history->launches <= 4 || history->launches % HISTORY_SAMPLE_PERIOD == 0 ||
+           history_estimate_ns(history) >= LONG_WORK_NS / 4;
+}
+
+static inline void history_record(struct history *history, uint64_t duration_ns)
+{
+    uint64_t previous_ns = history->duration_ns ? history->duration_ns : duration_ns;
+    history->duration_ns = max_u64(1, (previous_ns + 3 * duration_ns) / 4);
+}

@@ -1,0 +1,223 @@
+#include "daemon/sched/issue.h"
+
+#include "base/allocate.h"
+#include "daemon/sched/code.h"
+#include "daemon/sched/sched.h"
+#include "daemon/sched/supply.h"
+
+#include <stdlib.h>
+
+static device_address use_address(const struct task *task, size_t index)
+{
+    const struct use *use = &task->node.uses[index];
+    return use_array(use)->copies[task->engine->index].block.address + use->begin;
+}
+
+static uint64_t first_use_size(const struct task *task)
+{
+    return task->node.uses[0].end - task->node.uses[0].begin;
+}
+
+static uint64_t task_estimate_ns(const struct task *task)
+{
+    switch (task->kind) {
+    case TASK_LAUNCH:
+        return history_estimate_ns(code_history(task));
+    case TASK_WRITE:
+        return engine_transfer_ns(first_use_size(task));
+    case TASK_READ:
+        return engine_transfer_ns(min_u64(first_use_size(task), READ_PIECE_SIZE));
+    default:
+        return engine_copy_ns(first_use_size(task));
+    }
+}
+
+static void end_job(struct job *job)
+{
+    struct task *task = job->task;
+    const struct command *command = &job->command;
+    uint64_t duration_ns = command->end_ns ? command->end_ns - command->start_ns : 0;
+    if (command->end_ns) {
+        task->start_ns = task->start_ns ? task->start_ns : command->start_ns;
+        task->end_ns = command->end_ns;
+    }
+    task->entity->device_time_ns += command->end_ns ? duration_ns : command->estimate_ns;
+    if (command->output.size) {
+        task->entity->ops->printed(task, command->output.data, command->output.size);
+    }
+    if (command->failure) {
+        task_fail(task, command->failure);
+    } else if (task->kind == TASK_LAUNCH && command->end_ns) {
+        history_record(code_history(task), duration_ns);
+    }
+    if (task->kind == TASK_READ) {
+        task->entity->ops->give_piece(task, command->transfer.host);
+        free(job);
+    }
+    task->job_count--;
+    task_advance(task);
+}
+
+static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
+{
+    struct engine *engine = task->engine;
+    struct wait_list waits;
+    waits.count = 0;
+    for (size_t i = 0; i < task->node.parent_count && !task->mark.sequence; i++) {
+        const struct task *parent = task_of(task->node.parents[i].parent);
+        if (parent) {
+            engine_need_wait(engine, task->stream, parent->mark, &waits);
+        }
+    }
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        const struct use *use = &task->node.uses[i];
+        if (!use->is_token) {
+            struct array *array = use_array(use);
+            engine_need_wait(engine, task->stream, array->copies[engine->index].cleared, &waits);
+            array_note_access(array, use->begin, use->end, use->access, engine->index);
+        }
+    }
+    job->task = task;
+    job->end = end_job;
+    job->command.estimate_ns = estimate_ns;
+    job->command.is_awaited = task->is_awaited || task->is_serial;
+    job->command.is_timed |= task->is_timed || engine->sched->policies->timers;
+    engine_add_job(engine, task->stream, job, &waits);
+    task->mark = job->command.mark;
+    task->job_count++;
+}
+
+static void bind_launch(struct task *task, struct command *command)
+{
+    const struct program *program = &task->code->programs[task->engine->index];
+    command->kind = COMMAND_LAUNCH;
+    command->launch.program = program;
+    command->launch.function = &program->functions[task->kernel];
+    command->launch.name = task->name;
+    command->is_timed = history_wants_sample(code_history(task));
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        if (task->bindings[i].pointer) {
+            *task->bindings[i].pointer = use_address(task, i);
+        }
+    }
+}
+
+static void bind_command(struct task *task, struct command *command)
+{
+    if (task->kind == TASK_LAUNCH) {
+        bind_launch(task, command);
+    } else if (task->kind == TASK_FILL) {
+        command->kind = COMMAND_FILL;
+        command->fill.to = use_address(task, 0);
+        command->fill.size = first_use_size(task);
+    } else {
+        command->kind = task->kind == TASK_COPY ? COMMAND_COPY : COMMAND_UPLOAD;
+        command->transfer.from = use_address(task, 0);
+        command->transfer.to = use_address(task, task->node.use_count - 1);
+        command->transfer.size = first_use_size(task);
+    }
+}
+
+// A read goes only as fast as its client takes the pieces.
+static enum task_state issue_pieces(struct task *task)
+{
+    while (task->bytes_issued < first_use_size(task)) {
+        uint64_t size = min_u64(first_use_size(task) - task->bytes_issued, READ_PIECE_SIZE);
+        struct error error;
+        error.code = ERROR_NONE;
+        void *piece = stream_has_room(task->stream)
+                          ? task->entity->ops->take_piece(task, size, &error)
+                          : NULL;
+        if (error.code) {
+            task_fail(task, &error);
+            return TASK_VOID;
+        }
+        if (!piece) {
+            return TASK_PARKED;
+        }
+        struct job *job = allocate(sizeof(*job));
+        job->command.kind = COMMAND_DOWNLOAD;
+        job->command.transfer.from = use_address(task, 0) + task->bytes_issued;
+        job->command.transfer.host = piece;
+        job->command.transfer.size = size;
+        add_job(task, job, engine_transfer_ns(size));
+        task->bytes_issued += size;
+    }
+    return TASK_ISSUED;
+}
+
+// Streams of two devices cannot wait for each other.
+static bool has_parent_elsewhere(const struct task *task)
+{
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        const struct task *parent = task_of(task->node.parents[i].parent);
+        if (parent && parent->engine != task->engine) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// The steps that a task takes once, when it is first ready. TASK_READY means that it may go on.
+static enum task_state admit(struct task *task)
+{
+    size_t use_index = 0;
+    if (task->node.parents_left && damage_find(&task->node, &use_index)) {
+        return TASK_WAITING; // a parent may yet heal it
+    }
+    if (!task->node.parents_left && !task_check_inputs(task)) {
+        return TASK_VOID;
+    }
+    if (task->kind != TASK_LAUNCH && task->node.use_count == 0) {
+        return TASK_ISSUED;
+    }
+    if (!task->engine) {
+        policy_place(task);
+    }
+    if (has_parent_elsewhere(task)) {
+        task->stream = NULL;
+        return TASK_WAITING;
+    }
+    return TASK_READY;
+}
+
+static enum task_state try_issue(struct task *task)
+{
+    enum task_state state = task->state == TASK_READY ? admit(task) : TASK_READY;
+    if (state != TASK_READY) {
+        return state;
+    }
+    struct device *device = task->engine->device;
+    const char *failure = device->ops->failure(device);
+    if (failure) {
+        struct error error;
+        error_set(&error, ERROR_FAILED, "device %u has stopped: %s", task->engine->index, failure);
+        task_fail(task, &error);
+        return TASK_VOID;
+    }
+    uint64_t estimate_ns = task_estimate_ns(task);
+    if (!codes_admit(task->engine, estimate_ns) ||
+        (task->stream && !stream_has_room(task->stream))) {
+        return TASK_PARKED;
+    }
+    struct stream *stream = task->stream ? task->stream : policy_new_stream(task);
+    state = stream ? supply_task(task) : TASK_PARKED;
+    if (state != TASK_READY) {
+        return state;
+    }
+    task->stream = stream;
+    if (task->kind == TASK_READ) {
+        return issue_pieces(task);
+    }
+    bind_command(task, &task->job.command);
+    add_job(task, &task->job, estimate_ns);
+    return TASK_ISSUED;
+}
+
+void issue_task(struct task *task)
+{
+    enum task_state state = try_issue(task);
+    task->needs_parents_finished |= state == TASK_WAITING;
+    task_set_state(task, state);
+    task_advance(task);
+}

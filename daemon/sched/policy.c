@@ -1,0 +1,185 @@
+#include "daemon/sched/policy.h"
+
+#include "daemon/sched/sched.h"
+
+static unsigned lowest(device_set devices)
+{
+    return (unsigned)__builtin_ctz(devices);
+}
+
+static unsigned place_single_gpu(const struct task *task, device_set candidates)
+{
+    (void)task;
+    return lowest(candidates);
+}
+
+static unsigned place_round_robin(const struct task *task, device_set candidates)
+{
+    struct sched *sched = task->entity->sched;
+    for (unsigned skip = sched->turn % (unsigned)__builtin_popcount(candidates); skip; skip--) {
+        candidates &= candidates - 1;
+    }
+    sched->turn = (sched->turn + 1) % sched->engine_count;
+    return lowest(candidates);
+}
+
+static unsigned place_stream_aware(const struct task *task, device_set candidates)
+{
+    const struct engine *engines = task->entity->sched->engines;
+    unsigned best = lowest(candidates);
+    for (device_set rest = candidates; rest; rest &= rest - 1) {
+        if (engines[lowest(rest)].busy_streams < engines[best].busy_streams) {
+            best = lowest(rest);
+        }
+    }
+    return best;
+}
+
+// The candidate that holds the most of a task's data, and which share of it that is.
+static unsigned find_most_data(const struct task *task, device_set candidates, double *share)
+{
+    unsigned best = lowest(candidates);
+    *share = 0;
+    for (device_set rest = candidates; rest; rest &= rest - 1) {
+        uint64_t held = 0;
+        uint64_t total = 0;
+        for (size_t i = 0; i < task->node.use_count; i++) {
+            const struct use *use = &task->node.uses[i];
+            if (!use->is_token) {
+                held += array_bytes_on(use_array(use), use->begin, use->end, lowest(rest));
+                total += use->end - use->begin;
+            }
+        }
+        if (held && (double)held / (double)total > *share) {
+            *share = (double)held / (double)total;
+            best = lowest(rest);
+        }
+    }
+    return best;
+}
+
+static unsigned place_min_transfer_size(const struct task *task, device_set candidates)
+{
+    double share = 0;
+    unsigned best = find_most_data(task, candidates, &share);
+    bool qualifies = share > task->entity->sched->policies->data_threshold;
+    return qualifies ? best : place_round_robin(task, candidates);
+}
+
+static unsigned (*const placements[PLACEMENT_COUNT])(const struct task *, device_set) = {
+    [PLACEMENT_MIN_TRANSFER_SIZE] = place_min_transfer_size,
+    [PLACEMENT_SINGLE_GPU] = place_single_gpu,
+    [PLACEMENT_ROUND_ROBIN] = place_round_robin,
+    [PLACEMENT_STREAM_AWARE] = place_stream_aware,
+};
+
+static unsigned place(const struct task *task, device_set candidates)
+{
+    if (task->entity->sched->engine_count == 1) {
+        return 0;
+    }
+    return placements[task->entity->sched->policies->placement](task, candidates);
+}
+
+// The parent at `index`, if it is in flight on one of `devices` and its stream would suit.
+static struct task *donor_at(const struct task *task, size_t index, device_set devices,
+                             bool takes_spent)
+{
+    struct task *parent = task_of(task->node.parents[index].parent);
+    bool suits = parent && parent->stream && devices & DEVICE_BIT(parent->engine->index) &&
+                 parent->stream->priority == task->entity->priority;
+    return suits && (takes_spent || !parent->is_spent) ? parent : NULL;
+}
+
+// Takes the stream of the first parent that suits, and says whether there was one.
+static bool inherit(struct task *task, device_set devices, bool takes_spent)
+{
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        struct task *parent = donor_at(task, i, devices, takes_spent);
+        if (parent) {
+            parent->is_spent = true;
+            task->engine = parent->engine;
+            task->stream = parent->stream;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Each of these places a task among `devices`.
+
+static void follow_early_disjoint(struct task *task, device_set devices)
+{
+    task->engine = &task->entity->sched->engines[place(task, devices)];
+    inherit(task, DEVICE_BIT(task->engine->index), false);
+}
+
+static void follow_same_as_parent(struct task *task, device_set devices)
+{
+    if (!inherit(task, devices, true)) {
+        follow_early_disjoint(task, devices);
+    }
+}
+
+static void follow_disjoint(struct task *task, device_set devices)
+{
+    if (!inherit(task, devices, false)) {
+        follow_early_disjoint(task, devices);
+    }
+}
+
+static void follow_multigpu_disjoint(struct task *task, device_set devices)
+{
+    device_set of_parents = 0;
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        const struct task *parent = donor_at(task, i, devices, false);
+        of_parents |= parent ? DEVICE_BIT(parent->engine->index) : 0;
+    }
+    follow_early_disjoint(task, of_parents ? of_parents : devices);
+}
+
+static void (*const parent_streams[PARENT_STREAM_COUNT])(struct task *, device_set) = {
+    [PARENT_STREAM_MULTIGPU_EARLY_DISJOINT] = follow_early_disjoint,
+    [PARENT_STREAM_SAME_AS_PARENT] = follow_same_as_parent,
+    [PARENT_STREAM_DISJOINT] = follow_disjoint,
+    [PARENT_STREAM_MULTIGPU_DISJOINT] = follow_multigpu_disjoint,
+};
+
+void policy_place(struct task *task)
+{
+    struct sched *sched = task->entity->sched;
+    if (task->kind == TASK_READ) {
+        // Its data is bound for the host, so nothing is gained by taking it elsewhere first.
+        double share = 0;
+        task->engine = &sched->engines[find_most_data(task, task->devices, &share)];
+        inherit(task, DEVICE_BIT(task->engine->index), false);
+    } else {
+        parent_streams[sched->policies->parent_stream](task, task->devices);
+    }
+}
+
+struct stream *policy_new_stream(const struct task *task)
+{
+    const struct policies *policies = task->entity->sched->policies;
+    struct engine *engine = task->engine;
+    struct stream *best = NULL;
+    uint64_t best_load_ns = UINT64_MAX;
+    uint64_t count = 0;
+    for (unsigned i = 0; i < engine->stream_count && count < policies->max_streams; i++) {
+        struct stream *stream = &engine->streams[i];
+        if (stream->priority != task->entity->priority) {
+            continue;
+        }
+        if (stream->job_count == 0 && policies->new_stream == NEW_STREAM_REUSE) {
+            return stream;
+        }
+        count++;
+        // A job that has already run for long will probably run for long yet.
+        uint64_t age_ns = stream->job_count ? engine->sched->now_ns - stream->head_since_ns : 0;
+        if (stream->backlog_ns + age_ns < best_load_ns && stream_has_room(stream)) {
+            best = stream;
+            best_load_ns = stream->backlog_ns + age_ns;
+        }
+    }
+    return count < policies->max_streams ? engine_add_stream(engine, task->entity->priority) : best;
+}

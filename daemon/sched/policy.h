@@ -1,0 +1,61 @@
+// Where a task goes: which device, and which stream there. Each policy is a function and a row in
+// a table. The settings may change at any time, and none changes a result.
+#pragma once
+
+#include "base/common.h"
+
+// The choices of each setting, in the order of its enum.
+#define EXECUTION_CHOICES "async", "sync"
+#define DEPENDENCIES_CHOICES "with-const", "no-const"
+#define NEW_STREAM_CHOICES "reuse", "always-new"
+#define PARENT_STREAM_CHOICES \
+    "multigpu-early-disjoint", "same-as-parent", "disjoint", "multigpu-disjoint"
+#define PLACEMENT_CHOICES "min-transfer-size", "single-gpu", "round-robin", "stream-aware"
+
+enum execution {
+    EXECUTION_ASYNC,
+    EXECUTION_SYNC
+};
+enum dependencies {
+    DEPENDENCIES_WITH_CONST,
+    DEPENDENCIES_NO_CONST
+};
+enum new_stream {
+    NEW_STREAM_REUSE,
+    NEW_STREAM_ALWAYS_NEW
+};
+
+enum parent_stream {
+    PARENT_STREAM_MULTIGPU_EARLY_DISJOINT,
+    PARENT_STREAM_SAME_AS_PARENT,
+    PARENT_STREAM_DISJOINT,
+    PARENT_STREAM_MULTIGPU_DISJOINT,
+    PARENT_STREAM_COUNT,
+};
+
+enum placement {
+    PLACEMENT_MIN_TRANSFER_SIZE,
+    PLACEMENT_SINGLE_GPU,
+    PLACEMENT_ROUND_ROBIN,
+    PLACEMENT_STREAM_AWARE,
+    PLACEMENT_COUNT,
+};
+
+struct policies {
+    enum execution execution;
+    enum dependencies dependencies;
+    enum new_stream new_stream;
+    enum parent_stream parent_stream;
+    enum placement placement;
+    double data_threshold;
+    uint64_t max_streams; // for each priority on each device
+    bool timers;
+};
+
+struct task;
+
+// Sets the engine of a task whose parents are issued, and its stream if a parent passes one on.
+void policy_place(struct task *task);
+
+// A stream for a placed task that inherits none. NULL if all are full.
+struct stream *policy_new_stream(const struct task *task);

@@ -1,0 +1,193 @@
+#include "daemon/sched/sched.h"
+
+#include "base/allocate.h"
+#include "daemon/sched/code.h"
+#include "daemon/sched/issue.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+// Parked tasks are retried in the order parked, so this bounds both the cost of a retry and how
+// far one client's flood can get ahead of another's task.
+#define ENTITY_MAX_PARKED 32
+
+void sched_init(struct sched *sched, struct device *const *devices, unsigned device_count,
+                const struct policies *policies, uint64_t budget_bytes)
+{
+    *sched = (struct sched){
+        .policies = policies,
+        .memory.device_count = device_count,
+        .engine_count = device_count,
+        .engines = allocate_array(device_count, sizeof(struct engine)),
+    };
+    for (unsigned i = 0; i < device_count; i++) {
+        uint64_t size = devices[i]->info.memory_bytes;
+        pool_init(&sched->memory.pools[i], devices[i],
+                  budget_bytes ? min_u64(budget_bytes, size) : size);
+        engine_init(&sched->engines[i], sched, devices[i], i);
+    }
+    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
+        list_init(&sched->turns[i]);
+    }
+    list_init(&sched->tasks);
+    list_init(&sched->parked);
+    list_init(&sched->finishing);
+    list_init(&sched->shared_codes);
+}
+
+void sched_fini(struct sched *sched)
+{
+    assert(sched_is_idle(sched) && list_is_empty(&sched->shared_codes));
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        assert(sched->memory.pools[i].slab_bytes == 0);
+    }
+    free(sched->engines);
+}
+
+bool sched_is_idle(const struct sched *sched)
+{
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        const struct engine *engine = &sched->engines[i];
+        if (engine->job_count || !list_is_empty(&engine->loads) ||
+            !list_is_empty(&engine->unloads)) {
+            return false;
+        }
+    }
+    return sched->counts.unfinished == 0;
+}
+
+void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
+                 enum priority priority)
+{
+    *entity = (struct entity){.ops = ops, .sched = sched, .priority = priority};
+    list_init(&entity->link);
+    list_init(&entity->tasks);
+}
+
+void entity_fini(struct entity *entity)
+{
+    assert(entity->task_count == 0 && list_is_empty(&entity->link));
+    heap_fini(&entity->ready);
+}
+
+static struct task *entity_offer(const struct entity *entity)
+{
+    struct heap_link *top = heap_top(&entity->ready);
+    struct task *task = top ? CONTAINER_OF(top, struct task, in_ready) : NULL;
+    // The oldest always gets through, because the parked ones may be waiting for its memory.
+    bool may_park = entity->parked_count < ENTITY_MAX_PARKED;
+    return may_park || task == entity_oldest(entity) ? task : NULL;
+}
+
+void entity_update(struct entity *entity)
+{
+    if (!entity_offer(entity)) {
+        list_remove(&entity->link);
+    } else if (list_is_empty(&entity->link)) {
+        list_append(&entity->sched->turns[entity->priority], &entity->link);
+    }
+}
+
+void sched_submit(struct entity *entity, struct task *task, enum execution execution,
+                  uint64_t now_ns)
+{
+    struct sched *sched = entity->sched;
+    task->entity = entity;
+    task->node.number = ++sched->last_number;
+    task->is_serial = execution == EXECUTION_SYNC;
+    task->queued_ns = now_ns;
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        if (!task->node.uses[i].is_token) {
+            array_retain(use_array(&task->node.uses[i]));
+        }
+    }
+    if (task->code) {
+        code_retain(task->code);
+    }
+    graph_add(&task->node, sched->policies->dependencies == DEPENDENCIES_WITH_CONST);
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        task->unissued_parents += task_of(task->node.parents[i].parent)->state != TASK_ISSUED;
+    }
+    list_init(&task->in_state);
+    list_append(&entity->tasks, &task->in_entity);
+    list_append(&sched->tasks, &task->in_sched);
+    entity->task_count++;
+    sched->counts.unfinished++;
+    task_advance(task);
+}
+
+bool sched_cancel(struct task *task, const struct error *error)
+{
+    if (task->state >= TASK_ISSUED) {
+        return false;
+    }
+    task_fail(task, error);
+    task_advance(task);
+    return true;
+}
+
+void sched_poke(struct sched *sched)
+{
+    sched->should_retry = true;
+}
+
+static void finish_tasks(struct sched *sched)
+{
+    for (struct task *task; (task = list_pop(&sched->finishing, struct task, in_state));) {
+        task_finish(task);
+        sched->should_retry = true;
+    }
+}
+
+static void retry_parked(struct sched *sched)
+{
+    sched->should_retry = false;
+    list_each_safe(task, &sched->parked, struct task, in_state) {
+        issue_task(task);
+    }
+}
+
+static void take_turns(struct list *turns)
+{
+    for (struct entity *entity; (entity = list_pop(turns, struct entity, link));) {
+        issue_task(entity_offer(entity));
+        entity_update(entity);
+    }
+}
+
+static bool has_work(const struct sched *sched)
+{
+    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
+        if (!list_is_empty(&sched->turns[i])) {
+            return true;
+        }
+    }
+    return !list_is_empty(&sched->finishing);
+}
+
+uint64_t sched_run(struct sched *sched, uint64_t now_ns)
+{
+    uint64_t deadline_ns = UINT64_MAX;
+    sched->now_ns = now_ns;
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        sched->should_retry |= engine_collect(&sched->engines[i]);
+    }
+    do {
+        finish_tasks(sched);
+        for (unsigned i = 0; i < sched->engine_count; i++) {
+            deadline_ns = min_u64(deadline_ns, codes_step(&sched->engines[i]));
+        }
+        if (sched->should_retry) {
+            retry_parked(sched);
+        }
+        for (size_t priority = PRIORITY_COUNT; priority--;) {
+            take_turns(&sched->turns[priority]);
+        }
+    } while (has_work(sched));
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        codes_unload_if_idle(&sched->engines[i]);
+        engine_flush(&sched->engines[i]);
+        deadline_ns = min_u64(deadline_ns, pool_trim(&sched->memory.pools[i], now_ns));
+    }
+    return deadline_ns;
+}

@@ -1,0 +1,99 @@
+// The scheduler. Each client is an entity with a queue of ready tasks, oldest first; entities take
+// turns, the higher priorities first. A task is ready once its parents are issued, and follows them
+// by waits between streams, so no edge costs a trip to the host. Tasks finish in topological order.
+//
+// Nothing here does I/O or reads a clock. Submitting and cancelling only take note: all work, and
+// every callback, happens inside sched_run().
+#pragma once
+
+#include "daemon/sched/policy.h"
+#include "daemon/sched/task.h"
+
+// How an entity hears of its tasks. None of these may call back into the scheduler, but for
+// releasing arrays and code.
+struct entity_ops {
+    void (*started)(struct task *task);
+    void (*printed)(struct task *task, const char *text, size_t size);
+    // Host memory for the next piece of a read. NULL if the reader
+    // is behind, and then sched_poke() says when to ask again; or NULL with `error` set.
+    void *(*take_piece)(struct task *task, uint64_t size, struct error *error);
+    // Pieces come back in order. They are good only if the task finishes well.
+    void (*give_piece)(struct task *task, void *piece);
+    void (*finished)(struct task *task);
+};
+
+struct entity {
+    const struct entity_ops *ops;
+    struct sched *sched;
+    enum priority priority;
+    struct list link;  // among those that have a turn
+    struct list tasks; // unfinished, oldest first
+    size_t task_count;
+    size_t parked_count;
+    struct heap ready;
+    uint64_t device_time_ns;
+};
+
+struct task_counts {
+    uint64_t unfinished;
+    uint64_t running; // among those
+    uint64_t done;
+    uint64_t failed;
+    uint64_t faults; // among those
+};
+
+struct sched {
+    const struct policies *policies;
+    struct memory memory;
+    unsigned engine_count;
+    struct engine *engines;
+    uint64_t now_ns;
+    uint64_t last_number;
+    struct task_counts counts;
+    struct list tasks; // unfinished, oldest first
+
+    struct list turns[PRIORITY_COUNT]; // of entities
+    struct list parked;                // of tasks, in the order parked
+    struct list finishing;
+    bool should_retry; // the parked tasks
+    unsigned turn;     // of the round-robin placement
+
+    struct list shared_codes; // least recently released first
+    size_t unused_codes;
+};
+
+// Borrows the devices and the policies. A budget of 0 means all of each device's memory.
+void sched_init(struct sched *sched, struct device *const *devices, unsigned device_count,
+                const struct policies *policies, uint64_t budget_bytes);
+// The scheduler is idle and has no entities, and codes_drop_unused() has had its effect.
+void sched_fini(struct sched *sched);
+
+// Whether no task is unfinished and no device has work, or will be given any.
+bool sched_is_idle(const struct sched *sched);
+
+void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
+                 enum priority priority);
+// Its tasks have all finished.
+void entity_fini(struct entity *entity);
+
+// Adds a task to the graph, and retains its arrays and code. It cannot fail.
+void sched_submit(struct entity *entity, struct task *task, enum execution execution,
+                  uint64_t now_ns);
+
+// Fails a task that is not wholly issued, and says whether it was in time.
+bool sched_cancel(struct task *task, const struct error *error);
+
+// Something outside has changed that parked tasks may be waiting for.
+void sched_poke(struct sched *sched);
+
+// Does all that can be done. Call it again after any call above, when a device has woken its
+// waker, and by the time that it returns, which may be UINT64_MAX.
+uint64_t sched_run(struct sched *sched, uint64_t now_ns);
+
+static inline struct task *entity_oldest(const struct entity *entity)
+{
+    return list_first(&entity->tasks, struct task, in_entity);
+}
+
+// For the scheduler's own files: gives an entity a turn if it has a task to offer.
+void entity_update(struct entity *entity);

@@ -1,0 +1,171 @@
+#include "daemon/sched/task.h"
+
+#include "base/allocate.h"
+#include "daemon/log.h"
+#include "daemon/sched/code.h"
+#include "daemon/sched/sched.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void task_fini(struct task *task)
+{
+    node_fini(&task->node);
+    free(task->failure);
+}
+
+static void release_children(struct task *task)
+{
+    list_each(edge, &task->node.children, struct edge, link) {
+        task_of(edge->child)->unissued_parents--;
+        task_advance(task_of(edge->child));
+    }
+}
+
+void task_set_state(struct task *task, enum task_state state)
+{
+    struct entity *entity = task->entity;
+    if (task->state == state) {
+        return;
+    }
+    if (task->state == TASK_READY) {
+        heap_remove(&entity->ready, &task->in_ready);
+    } else if (task->state == TASK_PARKED) {
+        list_remove(&task->in_state);
+        entity->parked_count--;
+    }
+    task->state = state;
+    if (state == TASK_READY) {
+        heap_insert(&entity->ready, &task->in_ready, task->node.number);
+    } else if (state == TASK_PARKED) {
+        list_append(&entity->sched->parked, &task->in_state);
+        entity->parked_count++;
+    } else if (state == TASK_ISSUED) {
+        release_children(task);
+    }
+    entity_update(entity);
+}
+
+static void task_start(struct task *task)
+{
+    task->has_started = true;
+    task->entity->sched->counts.running++;
+    task->entity->ops->started(task);
+}
+
+static bool is_at_front(const struct task *task)
+{
+    const struct job *head = task->stream ? list_first(&task->stream->jobs, struct job, link) : 0;
+    return head && head->task == task;
+}
+
+void task_advance(struct task *task)
+{
+    bool is_orphan = task->node.parents_left == 0;
+    if (task->state == TASK_WAITING) {
+        bool is_its_turn = !task->is_serial || entity_oldest(task->entity) == task;
+        if (is_its_turn && (task->needs_parents_finished ? is_orphan : !task->unissued_parents)) {
+            task_set_state(task, TASK_READY);
+        }
+        return;
+    }
+    bool is_over = task->job_count == 0 && (task->state == TASK_ISSUED || task->state == TASK_VOID);
+    if (is_orphan && !task->has_started &&
+        (is_over ? task->state == TASK_ISSUED : is_at_front(task))) {
+        task_start(task);
+    }
+    if (is_orphan && is_over && list_is_empty(&task->in_state)) {
+        list_append(&task->entity->sched->finishing, &task->in_state);
+    }
+}
+
+void task_fail(struct task *task, const struct error *error)
+{
+    if (!task->failure) {
+        task->failure = allocate_copy(error, sizeof(*error));
+    }
+    if (task->state != TASK_ISSUED) {
+        task_set_state(task, TASK_VOID);
+    }
+}
+
+bool task_check_inputs(struct task *task)
+{
+    size_t index = 0;
+    struct cause *cause = damage_find(&task->node, &index);
+    if (!cause) {
+        return true;
+    }
+    const struct binding *binding = &task->bindings[index];
+    char argument[32];
+    snprintf(argument, sizeof(argument), "argument %u", binding->argument);
+    struct error error;
+    error_set(&error, ERROR_DEPENDENCY_FAILED,
+              "%.80s: %.80s holds no valid data until it is overwritten (by write, fill or an "
+              "\"out\" argument), because %s",
+              task->name, binding->argument ? argument : binding->label, cause->text);
+    // Whatever else went wrong with a task that ran on spoiled input is only a symptom.
+    free(task->failure);
+    task->failure = NULL;
+    task->cause = cause_retain(cause);
+    task_fail(task, &error);
+    return false;
+}
+
+static void record_outcome(struct task *task)
+{
+    struct task_counts *counts = &task->entity->sched->counts;
+    if (task->failure && !task->cause) {
+        char text[sizeof(struct error) + 256];
+        snprintf(text, sizeof(text), "request %ju (%.80s) ended in %s: %s", task->request,
+                 task->name, error_code_name(task->failure->code), task->failure->message);
+        task->cause = cause_create(text);
+        log_debug(LOG_SCHED, "task %ju: %s", task->node.number, text);
+    }
+    damage_record(&task->node, task->cause);
+    cause_release(task->cause);
+    task->cause = NULL;
+    counts->unfinished--;
+    counts->running -= task->has_started;
+    counts->done += !task->failure;
+    counts->failed += !!task->failure;
+    counts->faults += task->failure && task->failure->code == ERROR_FAULT;
+}
+
+static void advance_child(struct node *child)
+{
+    task_advance(task_of(child));
+}
+
+void task_finish(struct task *task)
+{
+    struct entity *entity = task->entity;
+    bool was_issued = task->state == TASK_ISSUED;
+    if (was_issued) {
+        // It was issued on trust, ahead of its parents.
+        task_check_inputs(task);
+    }
+    record_outcome(task);
+    task->state = TASK_FINISHED;
+    list_remove(&task->in_entity);
+    list_remove(&task->in_sched);
+    if (!was_issued) {
+        // Only now, so that its children see the damage before they can be issued.
+        release_children(task);
+    }
+    graph_remove(&task->node, advance_child);
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        if (!task->node.uses[i].is_token) {
+            array_release(use_array(&task->node.uses[i]));
+        }
+    }
+    if (task->code) {
+        code_release(task->code);
+    }
+    entity->task_count--;
+    if (entity->task_count) {
+        task_advance(entity_oldest(entity));
+        entity_update(entity);
+    }
+    entity->ops->finished(task);
+}

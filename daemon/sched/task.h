@@ -1,0 +1,103 @@
+// A task is one launch, write, read, fill or copy. Its submitter allocates it zeroed, fills in the
+// first part, and owns it again once the entity's `finished` has been called.
+//
+//   WAITING -> READY -> (PARKED) -> ISSUED -> FINISHED
+//
+// A task that fails before it is issued skips to VOID, where it does nothing but keep its place
+// until its parents have finished.
+#pragma once
+
+#include "base/heap.h"
+#include "daemon/graph/damage.h"
+#include "daemon/memory/array.h"
+#include "daemon/sched/engine.h"
+
+enum task_kind {
+    TASK_LAUNCH,
+    TASK_WRITE, // these three have one use, or none if they touch no byte
+    TASK_READ,
+    TASK_FILL,
+    TASK_COPY, // from its first use to its second; or it has none
+};
+
+enum task_state {
+    TASK_WAITING, // for its parents
+    TASK_READY,   // in its entity's queue
+    TASK_PARKED,  // for room on a stream, memory, data from another device, a load or its reader
+    TASK_ISSUED,
+    TASK_VOID,
+    TASK_FINISHED,
+};
+
+// What a task's use means to its submitter.
+struct binding {
+    device_address *pointer; // a launch's argument, which gets the range's address; or NULL
+    unsigned argument;       // counted from 1; or 0, and then:
+    const char *label;
+};
+
+struct task {
+    struct node node; // the submitter sets `uses` and `use_count`
+    struct binding *bindings;
+    enum task_kind kind;
+    const char *name;
+    uint64_t request;   // its id, for messages
+    device_set devices; // where it may run
+    bool is_awaited;
+    bool is_timed;
+    struct code *code; // of a launch
+    size_t kernel;
+    // The submitter describes a launch, a write's `host` or a fill's pattern in the command. The
+    // scheduler adds what depends on the device.
+    struct job job;
+
+    // From here on the scheduler's. Others may read it.
+    struct entity *entity;
+    enum task_state state;
+    struct list in_entity;
+    struct list in_sched;
+    struct list in_state; // parked, or about to finish
+    struct heap_link in_ready;
+    size_t unissued_parents;
+    unsigned job_count;
+    bool is_serial;              // it waits for all earlier tasks of its entity
+    bool needs_parents_finished; // and not only issued
+    bool is_spent;               // it has passed its stream to a child
+    bool has_started;
+    struct engine *engine; // once placed
+    struct stream *stream;
+    struct mark mark; // of its last job
+    uint64_t bytes_issued;
+    struct error *failure;
+    struct cause *cause; // of a failure that it only passes on
+    uint64_t queued_ns;
+    uint64_t start_ns; // 0 if it was not timed
+    uint64_t end_ns;
+};
+
+static inline struct task *task_of(struct node *node)
+{
+    return node ? CONTAINER_OF(node, struct task, node) : NULL;
+}
+
+// For any use but a token.
+static inline struct array *use_array(const struct use *use)
+{
+    return CONTAINER_OF(use->resource, struct array, resource);
+}
+
+// Frees what a finished task still holds.
+void task_fini(struct task *task);
+
+// The rest is for the scheduler's own files.
+
+// Moves a task on as far as its parents and jobs now allow.
+void task_advance(struct task *task);
+// Keeps only the first failure.
+void task_fail(struct task *task, const struct error *error);
+// Fails a task, whose parents have finished, if it reads a spoiled range.
+bool task_check_inputs(struct task *task);
+// Takes a task out of whichever queue it is in, and puts it in that of the new state.
+void task_set_state(struct task *task, enum task_state state);
+// The one way out, for success and failure alike.
+void task_finish(struct task *task);

@@ -1,0 +1,220 @@
+#include "daemon/settings/settings.h"
+
+#include "base/allocate.h"
+#include "base/text.h"
+#include "protocol/json.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void *field_of(const struct setting *setting, const struct settings *settings)
+{
+    return (char *)settings + setting->offset;
+}
+
+void settings_init(struct settings *settings)
+{
+    *settings = (struct settings){0};
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        struct error error;
+        bool is_valid = setting_parse(setting, settings, setting->initial, &error);
+        assert(is_valid);
+    }
+}
+
+void settings_fini(struct settings *settings)
+{
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        if (setting->type == SETTING_TEXT) {
+            free(*(char **)field_of(setting, settings));
+        }
+    }
+}
+
+static int fold(char letter)
+{
+    return letter == '-' ? '_' : tolower((unsigned char)letter);
+}
+
+static bool words_equal(const char *left, const char *right)
+{
+    while (*left && fold(*left) == fold(*right)) {
+        left++;
+        right++;
+    }
+    return !*left && !*right;
+}
+
+static bool find_word(const char *const *words, const char *text, unsigned *index)
+{
+    for (unsigned i = 0; words[i]; i++) {
+        if (words_equal(words[i], text)) {
+            *index = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct setting *setting_find(const char *key, struct error *error)
+{
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        if (words_equal(setting->key, key)) {
+            return setting;
+        }
+    }
+    struct buffer keys = {0};
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
+        if (!strchr(setting->key, '.')) {
+            buffer_format(&keys, "%s, ", setting->key);
+        }
+    }
+    error_set(error, ERROR_NOT_FOUND, "there is no setting \"%.48s\"; there are %slog.COMPONENT",
+              key, buffer_string(&keys));
+    buffer_fini(&keys);
+    return NULL;
+}
+
+// Takes "512M", "1.5 GiB" and "4gb" alike: all units are powers of 1,024.
+static bool parse_unit(const char *text, double *number)
+{
+    static const char letters[] = "kmgt";
+    text += strspn(text, " ");
+    const char *letter = *text ? strchr(letters, tolower((unsigned char)*text)) : NULL;
+    if (letter) {
+        *number = floor(*number * (double)(KIB << 10 * (letter - letters)));
+        text += 1 + (tolower((unsigned char)text[1]) == 'i');
+    }
+    return !*text || words_equal(text, "b");
+}
+
+static bool parse_number(const struct setting *setting, const char *text, void *field)
+{
+    char *end = NULL;
+    double number =
+        setting->type == SETTING_MODE ? (double)strtoull(text, &end, 8) : strtod(text, &end);
+    bool is_fraction = setting->type == SETTING_FRACTION;
+    double most = is_fraction ? 1 : (double)setting->max;
+    bool is_whole_text = setting->type == SETTING_SIZE ? parse_unit(end, &number) : !*end;
+    if (end == text || !is_whole_text || !(number >= (double)setting->min && number <= most)) {
+        return false;
+    }
+    if (is_fraction) {
+        *(double *)field = number;
+    } else if (number == floor(number)) {
+        *(uint64_t *)field = (uint64_t)number;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static bool parse_value(const struct setting *setting, const char *text, void *field)
+{
+    static const char *const flags[] = {"off", "on", "false", "true", "no", "yes", "0", "1", NULL};
+    unsigned index = 0;
+    switch (setting->type) {
+    case SETTING_TEXT:
+        free(*(char **)field);
+        *(char **)field = allocate_string(text);
+        return true;
+    case SETTING_CHOICE:
+        return find_word(setting->choices, text, field);
+    case SETTING_FLAG:
+        if (!find_word(flags, text, &index)) {
+            return false;
+        }
+        *(bool *)field = index % 2;
+        return true;
+    default:
+        return parse_number(setting, text, field);
+    }
+}
+
+bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
+                   struct error *error)
+{
+    if (parse_value(setting, text, field_of(setting, settings))) {
+        return true;
+    }
+    struct buffer accepted = {0};
+    setting_describe(setting, &accepted);
+    error_set(error, ERROR_BAD_REQUEST, "%s cannot be \"%.64s\"; it takes %s", setting->key, text,
+              buffer_string(&accepted));
+    buffer_fini(&accepted);
+    return false;
+}
+
+bool settings_set(struct settings *settings, const char *key, const char *text, struct error *error)
+{
+    const struct setting *setting = setting_find(key, error);
+    return setting && setting_parse(setting, settings, text, error);
+}
+
+void setting_put(const struct setting *setting, const struct settings *settings, struct buffer *out,
+                 const char *key)
+{
+    const void *field = field_of(setting, settings);
+    char octal[24];
+    switch (setting->type) {
+    case SETTING_TEXT:
+        json_put_string(out, key, *(char *const *)field);
+        break;
+    case SETTING_FLAG:
+        json_put_flag(out, key, *(const bool *)field);
+        break;
+    case SETTING_CHOICE:
+        json_put_string(out, key, setting->choices[*(const unsigned *)field]);
+        break;
+    case SETTING_FRACTION:
+        json_put_double(out, key, *(const double *)field);
+        break;
+    case SETTING_MODE:
+        snprintf(octal, sizeof(octal), "%04jo", *(const uint64_t *)field);
+        json_put_string(out, key, octal);
+        break;
+    default:
+        json_put_unsigned(out, key, *(const uint64_t *)field);
+    }
+}
+
+void setting_describe(const struct setting *setting, struct buffer *out)
+{
+    switch (setting->type) {
+    case SETTING_TEXT:
+        buffer_append_string(out, "text");
+        break;
+    case SETTING_FLAG:
+        buffer_append_string(out, "on or off");
+        break;
+    case SETTING_CHOICE:
+        for (const char *const *choice = setting->choices; *choice; choice++) {
+            buffer_format(out, "%s%s", *choice, !choice[1] ? "" : choice[2] ? ", " : " or ");
+        }
+        break;
+    case SETTING_INTEGER:
+        buffer_format(out, "%ju to %ju", setting->min, setting->max);
+        break;
+    case SETTING_SIZE:
+        buffer_format(out, "a size from %s to %s", text_size(setting->min).text,
+                      text_size(setting->max).text);
+        break;
+    case SETTING_MODE:
+        buffer_append_string(out, "octal permissions");
+        break;
+    case SETTING_FRACTION:
+        buffer_append_string(out, "0 to 1");
+        break;
+    }
+}
+
+void settings_apply_log_levels(const struct settings *settings)
+{
+    for (enum log_component component = 0; component < LOG_COMPONENT_COUNT; component++) {
+        unsigned own = settings->component_logs[component];
+        log_set_level(component, own ? own - 1 : settings->log);
+    }
+}

@@ -1,0 +1,87 @@
+// Every setting is a row of one table, which serves the file, --set, `get` and `set`, and the docs.
+#pragma once
+
+#include "base/buffer.h"
+#include "daemon/log.h"
+#include "daemon/sched/policy.h"
+#include "protocol/error.h"
+
+struct settings {
+    char *socket;
+    uint64_t socket_mode;
+    char *listen;
+    char *token_file;
+    char *allowed_origins;
+
+    char *devices;
+    uint64_t device_memory;
+    uint64_t cpu_threads;
+    uint64_t spin_us;
+
+    struct policies policies;
+
+    uint64_t max_message;
+    uint64_t max_queued;
+    uint64_t max_queued_bytes;
+    uint64_t max_unsent;
+    uint64_t shutdown_timeout_ms;
+
+    char *cache_dir;
+    uint64_t cache_size;
+    char *cuda_home;
+    char *host_compiler;
+    uint64_t max_compilers;
+    uint64_t compile_timeout_ms;
+
+    unsigned log;
+    unsigned component_logs[LOG_COMPONENT_COUNT]; // 0 to follow `log`, else a level plus one
+};
+
+enum setting_type {
+    SETTING_TEXT,    // char *
+    SETTING_FLAG,    // bool
+    SETTING_CHOICE,  // an enum
+    SETTING_INTEGER, // uint64_t, as are the next two
+    SETTING_SIZE,
+    SETTING_MODE,
+    SETTING_FRACTION, // double
+};
+
+struct setting {
+    const char *key;
+    size_t offset;
+    enum setting_type type;
+    bool is_live; // it may change while the daemon runs
+    const char *initial;
+    const char *help;
+    uint64_t min;
+    uint64_t max;
+    const char *const *choices; // ends with NULL
+};
+
+// Ends with a NULL key.
+extern const struct setting setting_table[];
+
+void settings_init(struct settings *settings);
+void settings_fini(struct settings *settings);
+
+// Letter case does not matter in keys or choices, nor does '-' against '_'.
+const struct setting *setting_find(const char *key, struct error *error);
+bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
+                   struct error *error);
+bool settings_set(struct settings *settings, const char *key, const char *text,
+                  struct error *error);
+
+// Reads an INI file.
+bool settings_read_file(struct settings *settings, const char *path, struct error *error);
+
+// Fills in the paths that were left empty, and makes the folder of a default socket.
+bool settings_choose_paths(struct settings *settings, struct error *error);
+
+// Appends the value as JSON.
+void setting_put(const struct setting *setting, const struct settings *settings, struct buffer *out,
+                 const char *key);
+// Appends what the setting accepts, for people.
+void setting_describe(const struct setting *setting, struct buffer *out);
+
+void settings_apply_log_levels(const struct settings *settings);

@@ -1,0 +1,92 @@
+#include "daemon/sched/engine.h"
+#include "daemon/settings/settings.h"
+
+#define FIXED false
+#define LIVE true
+
+#define FIELD(name) #name, offsetof(struct settings, name)
+#define POLICY(name) #name, offsetof(struct settings, policies.name)
+#define RANGE(least, most) least, most, NULL
+#define CHOICES(...) 0, 0, ((const char *const[]){__VA_ARGS__, NULL})
+#define ANY RANGE(0, 0)
+
+#define LEVELS "error", "warning", "info", "debug"
+#define MAX_SIZE (GIB * 1024 * 1024)
+#define HOUR_MS 3600000
+
+// clang-format off
+const struct setting setting_table[] = {
+    {FIELD(socket), SETTING_TEXT, FIXED, "",
+     "The Unix socket. If empty, $XDG_RUNTIME_DIR/grd.sock, or else /tmp/grd-UID/grd.sock.", ANY},
+    {FIELD(socket_mode), SETTING_MODE, FIXED, "0600",
+     "The socket's permissions, which decide who may connect.", RANGE(0, 0777)},
+    {FIELD(listen), SETTING_TEXT, FIXED, "",
+     "A loopback HOST:PORT to serve over TCP too. Port 0 picks a free one, which is logged.", ANY},
+    {FIELD(token_file), SETTING_TEXT, FIXED, "",
+     "Holds the token that TCP clients must give; made if missing. If empty, the socket's path "
+     "with .token added.", ANY},
+    {FIELD(allowed_origins), SETTING_TEXT, LIVE, "",
+     "Origins of other sites whose pages may connect, separated by commas.", ANY},
+
+    {FIELD(devices), SETTING_TEXT, FIXED, "auto",
+     "A list such as cuda:0,cuda:1 or cpu,cpu; or auto: every GPU, else cpu.", ANY},
+    {FIELD(device_memory), SETTING_SIZE, FIXED, "0",
+     "The memory that arrays may take on each device; 0 for all of it.", RANGE(0, MAX_SIZE)},
+    {FIELD(cpu_threads), SETTING_INTEGER, FIXED, "0",
+     "Threads of each CPU device; 0 for one on each processor.", RANGE(0, 1024)},
+    {FIELD(spin_us), SETTING_INTEGER, FIXED, "200",
+     "With a GPU, how long threads poll after any activity before they sleep.", RANGE(0, 100000)},
+
+    {POLICY(execution), SETTING_CHOICE, LIVE, "async",
+     "With sync, a client's tasks run one at a time.", CHOICES(EXECUTION_CHOICES)},
+    {POLICY(dependencies), SETTING_CHOICE, LIVE, "with-const",
+     "With no-const, every use is ordered as a write.", CHOICES(DEPENDENCIES_CHOICES)},
+    {POLICY(new_stream), SETTING_CHOICE, LIVE, "reuse",
+     "The stream of a task that inherits none.", CHOICES(NEW_STREAM_CHOICES)},
+    {POLICY(parent_stream), SETTING_CHOICE, LIVE, "multigpu-early-disjoint",
+     "When a task inherits a parent's stream.", CHOICES(PARENT_STREAM_CHOICES)},
+    {POLICY(placement), SETTING_CHOICE, LIVE, "min-transfer-size",
+     "Which device runs a task.", CHOICES(PLACEMENT_CHOICES)},
+    {POLICY(data_threshold), SETTING_FRACTION, LIVE, "0.1",
+     "The share of a task's data that a device must exceed to attract it.", ANY},
+    {POLICY(max_streams), SETTING_INTEGER, LIVE, "30",
+     "Streams for each priority on each device.", RANGE(1, MAX_STREAMS_PER_PRIORITY)},
+    {POLICY(timers), SETTING_FLAG, LIVE, "off",
+     "Time every task, not only samples and those with a subscriber.", ANY},
+
+    {FIELD(max_message), SETTING_SIZE, FIXED, "16M",
+     "The largest message that a client may send.", RANGE(64 * KIB, GIB)},
+    {FIELD(max_queued), SETTING_INTEGER, FIXED, "131072",
+     "Unfinished requests of one client, at which the daemon stops reading from it.",
+     RANGE(1, 1 << 24)},
+    {FIELD(max_queued_bytes), SETTING_SIZE, FIXED, "256M",
+     "The same for the memory that those requests hold.", RANGE(64 * KIB, MAX_SIZE)},
+    {FIELD(max_unsent), SETTING_SIZE, FIXED, "16M",
+     "Output that one client has not taken, at which its requests wait. It loses task and "
+     "progress events from half of this on.", RANGE(MIB, MAX_SIZE)},
+    {FIELD(shutdown_timeout_ms), SETTING_INTEGER, LIVE, "10000",
+     "How long a stopping daemon waits for running tasks.", RANGE(0, HOUR_MS)},
+
+    {FIELD(cache_dir), SETTING_TEXT, FIXED, "",
+     "Where compiled modules are kept. If empty, $XDG_CACHE_HOME/grd, or else ~/.cache/grd.", ANY},
+    {FIELD(cache_size), SETTING_SIZE, FIXED, "1G",
+     "The most that the folder may hold; 0 keeps nothing on disk.", RANGE(0, MAX_SIZE)},
+    {FIELD(cuda_home), SETTING_TEXT, FIXED, "",
+     "The CUDA Toolkit. If empty, $CUDA_HOME, or else /usr/local/cuda.", ANY},
+    {FIELD(host_compiler), SETTING_TEXT, FIXED, "g++",
+     "Compiles modules for the CPU device.", ANY},
+    {FIELD(max_compilers), SETTING_INTEGER, FIXED, "4",
+     "Compilers that run at once.", RANGE(1, 256)},
+    {FIELD(compile_timeout_ms), SETTING_INTEGER, FIXED, "120000",
+     "How long one may run.", RANGE(1, HOUR_MS)},
+
+    {FIELD(log), SETTING_CHOICE, LIVE, "info",
+     "How much to log.", CHOICES(LEVELS)},
+#define X(constant, name)                                                                          \
+    {"log." #name, offsetof(struct settings, component_logs[LOG_##constant]), SETTING_CHOICE,      \
+     LIVE, "default", "Overrides log for this component.", CHOICES("default", LEVELS)},
+    LOG_COMPONENTS(X)
+#undef X
+    {0},
+};
+// clang-format on
