@@ -181,6 +181,7 @@ void grd_close(grd_client *client)
     failure_clear(&client->last_failure);
     failure_clear(&client->fatal);
     failure_clear(&client->refusal);
+    failure_clear(&client->logged);
     cJSON_Delete(client->greeting);
     cJSON_Delete(client->reply);
     buffer_fini(&client->request);

@@ -45,6 +45,7 @@ struct grd_client {
     struct failure last_failure;
     struct failure fatal;   // why the connection is of no more use
     struct failure refusal; // the first quiet request since the last sync that was never sent
+    struct failure logged;  // the earliest error with a log that no sync has covered
     bool is_in_callback;
     struct grd_callbacks callbacks;
 

@@ -33,6 +33,16 @@ static bool take_payload(grd_client *client, struct pending *read, const cJSON *
     return true;
 }
 
+static void note_error(grd_client *client, grd_id id, const cJSON *error)
+{
+    free(ids_take(&client->arrays, id));
+    // A sync repeats the error without its log.
+    struct grd_error cause = failure_parse(error, id);
+    if (*cause.log && (!failure_is_set(&client->logged) || id < client->logged.error.request)) {
+        failure_set(&client->logged, &cause);
+    }
+}
+
 // Takes over `*reply`, leaving NULL, if a wait will need it.
 static bool take_reply(grd_client *client, cJSON **reply, const struct frame *frame)
 {
@@ -44,7 +54,7 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
                     json_get_string(error, "message", "it gave no reason"));
     }
     if (error) {
-        free(ids_take(&client->arrays, id));
+        note_error(client, id, error);
     }
     struct pending *pending = ids_find(&client->pending, id);
     if (!pending || pending->unanswered_count == 0) {
@@ -133,8 +143,14 @@ static grd_id collect(grd_client *client, struct pending *pending)
     const cJSON *error = json_get(client->reply, "error");
     if (error || failure_is_set(&pending->refusal)) {
         struct grd_error cause = error ? failure_parse(error, result) : pending->refusal.error;
+        if (failure_is_set(&client->logged) && client->logged.error.request == cause.request) {
+            cause.log = client->logged.error.log;
+        }
         failure_set(&client->last_failure, &cause);
         result = FAILED_ID;
+    }
+    if (pending->is_sync && client->logged.error.request < pending->ids.last) {
+        failure_clear(&client->logged);
     }
     pending_free(pending);
     return result;
