@@ -1,0 +1,118 @@
+"""grctl, for people and for scripts."""
+
+import json
+import re
+import shutil
+import subprocess
+import xml.etree.ElementTree as ElementTree
+
+import pytest
+
+import schema
+from programs import run
+from wire import ref
+
+AWKWARD_NAME = 'a"b\\N&lt;\x1b[2J\nc\x9b'
+PLAIN_NAME = 'a"b\\N&lt;\\x1b[2J\\x0ac\\xc2\\x9b'
+
+
+def grctl(daemon, *arguments, status=0):
+    return run("grctl", *arguments, daemon=daemon, status=status)
+
+
+def has_controls(text):
+    return re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text)
+
+
+def test_status_is_the_default_and_keeps_names_plain(daemon):
+    client = daemon.connect(name=AWKWARD_NAME)
+    text = grctl(daemon).stdout
+    assert f"pid {daemon.process.pid}," in text
+    assert client.hello["devices"][0]["name"] in text
+    assert not has_controls(text)
+    heading, *rows = text.split("\n\n")[-1].splitlines()
+    assert {row[heading.index("NAME") :] for row in rows} >= {PLAIN_NAME, "grctl"}
+
+
+def test_json_is_the_daemons_reply(daemon):
+    daemon.connect(name=AWKWARD_NAME)
+    text = run("grctl", "status", "--json", "--address", daemon.socket).stdout
+    assert not has_controls(text)
+    status = json.loads(text)
+    schema.check(status, "status")
+    assert AWKWARD_NAME in [client["name"] for client in status["clients"]]
+
+
+def test_get_and_set(start_daemon):
+    daemon = start_daemon()
+    assert grctl(daemon, "get", "execution").stdout == "async\n"
+    assert grctl(daemon, "set", "execution", "sync").stdout == "execution = sync\n"
+    assert daemon.connect().call("get", key="execution")["value"] == "sync"
+    assert grctl(daemon, "set", "timers=on").stdout == "timers = on\n"
+    assert grctl(daemon, "set", "max_streams", "3").stdout == "max_streams = 3\n"
+
+    keys = [setting["key"] for setting in daemon.connect().call("get")["settings"]]
+    rows = grctl(daemon, "get").stdout.splitlines()[1:]
+    assert [row.split()[0] for row in rows] == keys
+    assert rows[keys.index("execution")].split()[1:3] == ["sync", "yes"]
+
+
+@pytest.fixture
+def drawing(start_daemon):
+    """The DOT of two fills and a copy that follows both, with the daemon's list of them."""
+    daemon = start_daemon()
+    client = daemon.connect()
+    a, b = client.zeros(4), client.zeros(4)
+    requests = [
+        client.request("fill", array=a, value=1, tag=AWKWARD_NAME),
+        client.request("fill", array=b, value=2),
+        client.request("copy", **{"from": ref(a), "to": ref(b)}),
+    ]
+    client.wait(client.send_batch(requests)[-1])
+    assert grctl(daemon, "dag", 1).stdout.count("fillcolor") == 1
+    assert "->" not in grctl(daemon, "dag", 1).stdout
+    return grctl(daemon, "dag").stdout, client.call("dag")["tasks"]
+
+
+def test_dag_groups_tasks_and_joins_them(drawing):
+    dot, tasks = drawing
+    assert not has_controls(dot)
+    edges = {(parent, task["task"]) for task in tasks for parent in task["parents"]}
+    assert len(edges) == 2
+    assert {(int(a), int(b)) for a, b in re.findall(r"t(\d+) -> t(\d+)", dot)} == edges
+    for task in tasks:
+        cluster = f"cluster_device{task['device']}_stream{task['stream']}"
+        assert re.search(rf"subgraph {cluster} {{[^}}]* t{task['task']} \[", dot)
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_graphviz_shows_a_tag_as_it_is(drawing):
+    picture = subprocess.check_output(["dot", "-Tsvg"], input=drawing[0], text=True)
+    assert PLAIN_NAME in ElementTree.fromstring(picture).itertext()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["get", "nonsense"], 1, "nonsense"),
+        (["set", "execution", "maybe"], 1, "async"),
+        (["stats!"], 2, "choose from status, get, set, dag"),
+        (["set", "execution"], 2, "Usage: grctl set KEY VALUE"),
+        (["dag", "many"], 2, "Usage: grctl dag [COUNT]"),
+        (["--loud"], 2, "--help"),
+        (["--address", "/dev/null/grd"], 3, "cannot reach grd at /dev/null/grd"),
+    ],
+)
+def test_failures_have_their_own_status(daemon, arguments, status, message):
+    result = grctl(daemon, *arguments, status=status)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_help_needs_no_daemon():
+    assert re.findall(r"^  (\w+)", run("grctl", "--help").stdout, re.M) == [
+        "status",
+        "get",
+        "set",
+        "dag",
+    ]
