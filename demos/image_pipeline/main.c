@@ -85,7 +85,7 @@ static void print_devices(const grd_client *client)
 {
     const struct grd_device *device;
     for (size_t i = 0; (device = grd_device(client, i)); i++) {
-        printf("Device  %s (%s)\n", device->name, strcmp(device->kind, "cpu") == 0 ? "CPU" : "GPU");
+        printf("Device  %s\n", device->name);
     }
 }
 
