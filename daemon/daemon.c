@@ -6,6 +6,7 @@
 #include "daemon/net/server.h"
 #include "daemon/sched/code.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,11 +43,16 @@ struct daemon {
     uint64_t phase_deadline_ns;
     uint64_t activity; // a count that moves whenever a task arrives or ends
     uint64_t active_ns;
+    atomic_bool is_spinning;
 };
 
-static void wake(void *waker)
+// Devices call this from their threads.
+static void wake(void *context)
 {
-    uv_async_send(waker);
+    struct daemon *daemon = context;
+    if (!atomic_load(&daemon->is_spinning)) {
+        uv_async_send(&daemon->waker);
+    }
 }
 
 // Waking the loop is enough, because the pump runs before it waits again.
@@ -119,7 +125,9 @@ static void on_pump(uv_prepare_t *pump)
     if (daemon->phase != PHASE_SERVING) {
         deadline_ns = min_u64(deadline_ns, advance_shutdown(daemon, now_ns));
     }
-    if (should_spin(daemon, now_ns) || deadline_ns <= now_ns) {
+    // No device wakes a spinning loop, so after a spin it must look once more before it sleeps.
+    bool spins = should_spin(daemon, now_ns);
+    if (atomic_exchange(&daemon->is_spinning, spins) || spins || deadline_ns <= now_ns) {
         uv_idle_start(&daemon->hurry, on_hurry);
         return;
     }
@@ -228,7 +236,7 @@ bool daemon_run(struct settings *settings, struct error *error)
     }
     start_handles(&daemon);
     // The socket comes first, so that a second daemon leaves the devices alone.
-    struct device_waker waker = {wake, &daemon.waker};
+    struct device_waker waker = {wake, &daemon};
     bool has_served = open_listeners(&daemon, error) &&
                       devices_open(&daemon.devices, settings, waker, error) &&
                       serve(&daemon, error);

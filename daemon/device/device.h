@@ -4,6 +4,7 @@
 // A stream runs its commands one after another, in the order submitted. A command also waits for
 // its `waits`, which name commands submitted before it. Every command comes back through collect()
 // exactly once, those of one stream in order. One that fails holds nothing up: its successors run.
+// A fill fails only when the whole device has, and then so does all that follows it.
 //
 // Every function here is called on the loop's thread and never waits for the device's work.
 // Between submit() and collect() a command, and all that it points at, belongs to the device.

@@ -1,0 +1,64 @@
+#include "daemon/device/cuda/driver.h"
+
+#include "daemon/device/cuda/cuda.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define QUOTE(name) #name
+
+struct driver driver;
+static char version_text[24];
+
+bool driver_fail(CUresult result, const char *call, struct error *error)
+{
+    const char *name = NULL;
+    const char *meaning = NULL;
+    driver.cuGetErrorName(result, &name);
+    driver.cuGetErrorString(result, &meaning);
+    return FAIL(error, result == CUDA_ERROR_OUT_OF_MEMORY ? ERROR_OUT_OF_MEMORY : ERROR_FAILED,
+                "%s (%s from %s)", meaning ? meaning : "an unknown error", name ? name : "?", call);
+}
+
+static bool find_function(void *library, const char *name, void *slot, struct error *error)
+{
+    *(void **)slot = dlsym(library, name);
+    return *(void **)slot ||
+           FAIL(error, ERROR_UNSUPPORTED, "the CUDA driver lacks %s; this grd needs CUDA %d.%d",
+                name, CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+}
+
+static bool driver_load(struct error *error)
+{
+    // By default all streams share eight hardware queues, and then wait for each other.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
+    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library) {
+        return FAIL(error, ERROR_UNSUPPORTED, "%s", dlerror());
+    }
+    int version = 0;
+#define X(name) find_function(library, QUOTE(name), (void *)&driver.name, error) &&
+    if (!(DRIVER_FUNCTIONS(X) CUDA(error, cuInit, 0) &&
+          CUDA(error, cuDriverGetVersion, &version))) {
+        return false;
+    }
+#undef X
+    snprintf(version_text, sizeof(version_text), "%d.%d", version / 1000, version % 1000 / 10);
+    return true;
+}
+
+bool cuda_count_devices(unsigned *count, struct error *error)
+{
+    int found = 0;
+    if (!(version_text[0] || driver_load(error)) || !CUDA(error, cuDeviceGetCount, &found)) {
+        return false;
+    }
+    *count = (unsigned)found;
+    return found || FAIL(error, ERROR_NOT_FOUND, "the CUDA driver sees no GPU");
+}
+
+const char *cuda_driver_version(void)
+{
+    return version_text;
+}

@@ -1,0 +1,148 @@
+// Opening a GPU, and the side of it that the loop calls.
+#include "daemon/device/cuda/gpu.h"
+
+#include "base/allocate.h"
+#include "daemon/device/cuda/cuda.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static void gpu_submit(struct device *device, struct list *commands)
+{
+    struct gpu *gpu = gpu_of(device);
+    pthread_mutex_lock(&gpu->lock);
+    list_splice(&gpu->incoming, commands);
+    atomic_store_explicit(&gpu->has_incoming, true, memory_order_relaxed);
+    pthread_mutex_unlock(&gpu->lock);
+    pthread_cond_signal(&gpu->work_arrived);
+}
+
+static void gpu_collect(struct device *device, struct list *finished)
+{
+    struct gpu *gpu = gpu_of(device);
+    if (atomic_load(&gpu->has_finished)) {
+        pthread_mutex_lock(&gpu->lock);
+        list_splice(finished, &gpu->finished);
+        atomic_store_explicit(&gpu->has_finished, false, memory_order_relaxed);
+        pthread_mutex_unlock(&gpu->lock);
+    }
+}
+
+static const char *gpu_failure(struct device *device)
+{
+    struct gpu *gpu = gpu_of(device);
+    return atomic_load(&gpu->has_failed) ? gpu->failure.message : NULL;
+}
+
+static void gpu_destroy(struct gpu *gpu)
+{
+    if (gpu->context) {
+        driver.cuCtxSetCurrent(gpu->context);
+        lanes_fini(gpu);
+        timing_fini(&gpu->timing);
+        staging_trim(&gpu->staging, 0);
+        driver.cuDevicePrimaryCtxRelease(gpu->handle);
+    }
+    free(gpu);
+}
+
+static void gpu_close(struct device *device)
+{
+    struct gpu *gpu = gpu_of(device);
+    pthread_mutex_lock(&gpu->lock);
+    gpu->is_closing = true;
+    pthread_mutex_unlock(&gpu->lock);
+    pthread_cond_signal(&gpu->work_arrived);
+    pthread_join(gpu->thread, NULL);
+    gpu_destroy(gpu);
+}
+
+static const struct device_ops gpu_ops = {
+    .slab_create = gpu_slab_create,
+    .slab_destroy = gpu_slab_destroy,
+    .submit = gpu_submit,
+    .collect = gpu_collect,
+    .failure = gpu_failure,
+    .close = gpu_close,
+};
+
+static bool gpu_describe(struct gpu *gpu, struct error *error)
+{
+    struct device_info *info = &gpu->device.info;
+    uint32_t major = 0;
+    uint32_t minor = 0;
+    const struct {
+        CUdevice_attribute attribute;
+        uint32_t *value;
+    } questions[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->multiprocessors},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->max_threads},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info->max_shared},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info->max_grid[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info->max_grid[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &info->max_grid[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &info->max_block[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &info->max_block[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &info->max_block[2]},
+    };
+    for (size_t i = 0; i < COUNT_OF(questions); i++) {
+        if (!CUDA(error, cuDeviceGetAttribute, (int *)questions[i].value, questions[i].attribute,
+                  gpu->handle)) {
+            return false;
+        }
+    }
+    info->kind = "cuda";
+    info->loads_need_idle = true;
+    snprintf(info->architecture, sizeof(info->architecture), "sm_%u%u", major % 100, minor % 10);
+    return CUDA(error, cuDeviceGetName, info->name, (int)sizeof(info->name), gpu->handle) &&
+           CUDA(error, cuDeviceTotalMem, &info->memory_bytes, gpu->handle) &&
+           gpu_find_granularity(gpu, error);
+}
+
+static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
+{
+    int *priorities = gpu->stream_priorities;
+    if (!CUDA(error, cuDeviceGet, &gpu->handle, (int)ordinal) ||
+        !CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle) ||
+        !CUDA(error, cuCtxSetCurrent, gpu->context) || !gpu_describe(gpu, error) ||
+        !CUDA(error, cuCtxGetStreamPriorityRange, &priorities[PRIORITY_LOW],
+              &priorities[PRIORITY_HIGH]) ||
+        !timing_init(&gpu->timing, error) || !commands_warm_up(gpu, error)) {
+        return false;
+    }
+    priorities[PRIORITY_NORMAL] = (priorities[PRIORITY_LOW] + priorities[PRIORITY_HIGH]) / 2;
+    int code = pthread_create(&gpu->thread, NULL, gpu_work, gpu);
+    return code == 0 || FAIL(error, ERROR_FAILED, "cannot start a thread: %s", strerror(code));
+}
+
+struct device *cuda_device_open(unsigned ordinal, uint64_t spin_ns, struct device_waker waker,
+                                struct error *error)
+{
+    struct gpu *gpu = allocate(sizeof(*gpu));
+    gpu->device.ops = &gpu_ops;
+    gpu->waker = waker;
+    gpu->spin_ns = spin_ns;
+    // It is held for a few instructions, so a thread that finds it taken should not sleep.
+    gpu->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+    gpu->work_arrived = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    struct list *lists[] = {&gpu->incoming,
+                            &gpu->finished,
+                            &gpu->busy_lanes,
+                            &gpu->ended,
+                            &gpu->spare_checkpoints[0],
+                            &gpu->spare_checkpoints[1]};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        list_init(lists[i]);
+    }
+    for (size_t i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        lane_init(&gpu->lanes[i], gpu);
+    }
+    staging_init(&gpu->staging);
+    if (!gpu_start(gpu, ordinal, error)) {
+        gpu_destroy(gpu);
+        return NULL;
+    }
+    return &gpu->device;
+}

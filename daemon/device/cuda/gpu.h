@@ -1,0 +1,78 @@
+// One GPU. The loop and the GPU's worker thread meet only at two lists, `incoming` and `finished`.
+// The worker gives commands to the driver and polls events for their ends; it never waits for a
+// kernel, but to load or unload, which the scheduler asks for only while the GPU is idle.
+#pragma once
+
+#include "daemon/device/cuda/lane.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct gpu {
+    // Fixed once it is open.
+    struct device device;
+    struct device_waker waker;
+    CUdevice handle;
+    CUcontext context;
+    int stream_priorities[PRIORITY_COUNT];
+    uint64_t spin_ns;
+    pthread_t thread;
+
+    // Under the lock. The atomic flags may also be read without it.
+    pthread_mutex_t lock;
+    pthread_cond_t work_arrived;
+    struct list incoming;
+    struct list finished;
+    atomic_bool has_incoming;
+    atomic_bool has_finished;
+    bool is_closing;
+
+    atomic_bool has_failed; // set after `failure`, which then never changes
+    struct error failure;
+
+    // The worker's own.
+    struct list busy_lanes;
+    size_t busy_lane_count;
+    size_t unissued_count;
+    uint64_t next_poll_ns;
+    struct list ended;                // commands not yet handed over
+    struct list spare_checkpoints[2]; // plain, and with stopwatches
+    struct staging staging;
+    struct timing timing;
+    struct lane lanes[DEVICE_MAX_STREAMS];
+};
+
+static inline struct gpu *gpu_of(struct device *device)
+{
+    return CONTAINER_OF(device, struct gpu, device);
+}
+
+// worker.c: the thread's function.
+void *gpu_work(void *gpu);
+
+// slab.c, for the loop's thread.
+bool gpu_find_granularity(struct gpu *gpu, struct error *error);
+bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
+                     struct error *error);
+void gpu_slab_destroy(struct device *device, const struct slab_memory *slab);
+
+// program.c
+struct gpu_program {
+    CUmodule module;
+    CUdeviceptr output_buffer; // 0 unless its kernels print
+};
+bool gpu_load(const struct gpu *gpu, struct program *program, struct error *error);
+void gpu_unload(struct program *program);
+
+// commands.c
+
+// Host memory that a step of a command needs, and what to do with it when the step has ended.
+uint64_t command_staging_size(const struct command *command, uint64_t progress);
+void command_land(struct command *command, uint64_t progress, const struct piece *piece);
+// Gives the driver the step that starts at `progress`. Only transfers have more than one.
+bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, uint64_t progress,
+                   const struct piece *piece, struct error *error);
+// Whether a command has steps left after so many staged bytes.
+bool command_has_more(const struct command *command, uint64_t progress);
+// The driver loads its own kernels at first use, which would wait for a client's.
+bool commands_warm_up(struct gpu *gpu, struct error *error);

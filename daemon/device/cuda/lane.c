@@ -1,0 +1,275 @@
+#include "daemon/device/cuda/lane.h"
+
+#include "base/allocate.h"
+#include "base/clock.h"
+#include "daemon/device/cuda/gpu.h"
+
+#include <stdlib.h>
+
+// A transfer behind a long kernel keeps its pieces all that time, so each lane may hold only a few.
+#define LANE_MAX_STAGED (4 * STAGING_MAX_PIECE)
+// The most work that one checkpoint stands for, and so how late an end may be noticed.
+#define MAX_UNCOVERED_WORK_NS (100 * NS_PER_US)
+
+struct checkpoint {
+    struct list link;
+    uint64_t sequence;          // of the last command that ends by it
+    struct stopwatch stopwatch; // a plain checkpoint has only the end
+    struct command *command;    // whose time or piece this is
+    uint64_t progress;          // at which the piece begins
+    struct piece piece;
+};
+
+void lane_init(struct lane *lane, struct gpu *gpu)
+{
+    *lane = (struct lane){.gpu = gpu};
+    list_init(&lane->link);
+    list_init(&lane->unissued);
+    list_init(&lane->in_flight);
+    list_init(&lane->checkpoints);
+}
+
+static void checkpoint_destroy(struct checkpoint *checkpoint)
+{
+    if (checkpoint->stopwatch.start) {
+        driver.cuEventDestroy(checkpoint->stopwatch.start);
+    }
+    if (checkpoint->stopwatch.end) {
+        driver.cuEventDestroy(checkpoint->stopwatch.end);
+    }
+    free(checkpoint);
+}
+
+void lanes_fini(struct gpu *gpu)
+{
+    for (size_t i = 0; i < COUNT_OF(gpu->spare_checkpoints); i++) {
+        list_each_safe(checkpoint, &gpu->spare_checkpoints[i], struct checkpoint, link) {
+            checkpoint_destroy(checkpoint);
+        }
+    }
+    for (size_t i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        if (gpu->lanes[i].stream) {
+            driver.cuStreamDestroy(gpu->lanes[i].stream);
+        }
+    }
+}
+
+static struct checkpoint *checkpoint_take(struct gpu *gpu, bool is_timed, struct error *error)
+{
+    struct checkpoint *checkpoint =
+        list_pop(&gpu->spare_checkpoints[is_timed], struct checkpoint, link);
+    if (checkpoint) {
+        return checkpoint;
+    }
+    checkpoint = allocate(sizeof(*checkpoint));
+    list_init(&checkpoint->link);
+    unsigned flags = is_timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING;
+    if (!CUDA(error, cuEventCreate, &checkpoint->stopwatch.end, flags) ||
+        (is_timed && !CUDA(error, cuEventCreate, &checkpoint->stopwatch.start, flags))) {
+        checkpoint_destroy(checkpoint);
+        return NULL;
+    }
+    return checkpoint;
+}
+
+static void checkpoint_give(struct lane *lane, struct checkpoint *checkpoint)
+{
+    if (checkpoint->piece.bytes) {
+        lane->staged_bytes -= checkpoint->piece.size;
+        staging_give(&checkpoint->piece);
+    }
+    list_remove(&checkpoint->link);
+    list_append(&lane->gpu->spare_checkpoints[checkpoint->stopwatch.start != NULL],
+                &checkpoint->link);
+}
+
+static bool checkpoint_record(struct lane *lane, struct checkpoint *checkpoint, struct error *error)
+{
+    checkpoint->sequence = lane->covered = lane->issued;
+    lane->uncovered_work_ns = 0;
+    list_append(&lane->checkpoints, &checkpoint->link);
+    return CUDA(error, cuEventRecord, checkpoint->stopwatch.end, lane->stream);
+}
+
+bool lane_cover(struct lane *lane, struct error *error)
+{
+    if (lane->covered == lane->issued) {
+        return true;
+    }
+    struct checkpoint *checkpoint = checkpoint_take(lane->gpu, false, error);
+    return checkpoint && checkpoint_record(lane, checkpoint, error);
+}
+
+static bool lane_wait_for(struct lane *lane, struct mark mark, struct error *error)
+{
+    struct lane *other = &lane->gpu->lanes[mark.stream];
+    if (mark.sequence <= other->ended) {
+        return true;
+    }
+    if (mark.sequence > other->covered && !lane_cover(other, error)) {
+        return false;
+    }
+    struct checkpoint *first = list_first(&other->checkpoints, struct checkpoint, link);
+    while (first->sequence < mark.sequence) {
+        first = CONTAINER_OF(first->link.next, struct checkpoint, link);
+    }
+    return CUDA(error, cuStreamWaitEvent, lane->stream, first->stopwatch.end, 0);
+}
+
+static bool lane_start_stopwatch(struct lane *lane, struct error *error)
+{
+    lane->stopwatch = checkpoint_take(lane->gpu, true, error);
+    if (!lane->stopwatch) {
+        return false;
+    }
+    lane->stopwatch->stopwatch.issued_ns = clock_now_ns();
+    return CUDA(error, cuEventRecord, lane->stopwatch->stopwatch.start, lane->stream);
+}
+
+// What comes before a command's first step.
+static bool lane_begin(struct lane *lane, const struct command *command, struct error *error)
+{
+    if (!lane->stream &&
+        !CUDA(error, cuStreamCreateWithPriority, &lane->stream, CU_STREAM_NON_BLOCKING,
+              lane->gpu->stream_priorities[command->priority])) {
+        return false;
+    }
+    bool may_take_long = command->wait_count ||
+                         lane->uncovered_work_ns + command->estimate_ns > MAX_UNCOVERED_WORK_NS;
+    if (may_take_long && !lane_cover(lane, error)) {
+        return false;
+    }
+    for (unsigned i = 0; i < command->wait_count; i++) {
+        if (!lane_wait_for(lane, command->waits[i], error)) {
+            return false;
+        }
+    }
+    return !command->is_timed || lane_start_stopwatch(lane, error);
+}
+
+static bool lane_can_step(const struct lane *lane, const struct command *command)
+{
+    for (unsigned i = 0; i < command->wait_count; i++) {
+        if (lane->gpu->lanes[command->waits[i].stream].issued < command->waits[i].sequence) {
+            return false;
+        }
+    }
+    return lane->staged_bytes + command_staging_size(command, lane->progress) <= LANE_MAX_STAGED;
+}
+
+static void lane_note_issued(struct lane *lane, struct command *command, uint64_t now_ns)
+{
+    if (lane->covered == lane->issued) {
+        lane->uncovered_since_ns = now_ns;
+    }
+    lane->issued = command->mark.sequence;
+    lane->uncovered_work_ns += command->estimate_ns;
+    lane->progress = 0;
+    lane->gpu->unissued_count--;
+    list_remove(&command->link);
+    list_append(&lane->in_flight, &command->link);
+}
+
+static bool lane_step(struct lane *lane, struct command *command, uint64_t now_ns,
+                      struct error *error)
+{
+    struct gpu *gpu = lane->gpu;
+    uint64_t progress = lane->progress;
+    uint64_t size = command_staging_size(command, progress);
+    struct piece piece = {0};
+    if (progress == 0 && !lane_begin(lane, command, error)) {
+        return false;
+    }
+    if ((size && !staging_take(&gpu->staging, size, &piece, error)) ||
+        !command_issue(gpu, command, lane->stream, progress, &piece, error)) {
+        // After a fault every call fails, even one about an event that fired long ago.
+        struct error fault;
+        if (!CUDA(&fault, cuEventQuery, gpu->timing.anchor)) {
+            return false;
+        }
+        command->failure = allocate_copy(error, sizeof(*error));
+    }
+    lane->staged_bytes += piece.size;
+    lane->progress += size;
+
+    struct checkpoint *checkpoint = NULL;
+    if (command->failure || !command_has_more(command, lane->progress)) {
+        lane_note_issued(lane, command, now_ns);
+        checkpoint = lane->stopwatch;
+        lane->stopwatch = NULL;
+    }
+    if (!checkpoint && !piece.bytes) {
+        return !command->is_awaited || lane_cover(lane, error);
+    }
+    if (!checkpoint && !(checkpoint = checkpoint_take(gpu, false, error))) {
+        return false;
+    }
+    checkpoint->command = command;
+    checkpoint->progress = progress;
+    checkpoint->piece = piece;
+    return checkpoint_record(lane, checkpoint, error);
+}
+
+bool lane_issue(struct lane *lane, size_t most, uint64_t now_ns, size_t *done, struct error *error)
+{
+    for (; most; most--) {
+        struct command *command = list_first(&lane->unissued, struct command, link);
+        if (!command || !lane_can_step(lane, command)) {
+            break;
+        }
+        if (!lane_step(lane, command, now_ns, error)) {
+            return false;
+        }
+        ++*done;
+        if (lane->progress) {
+            break; // filling a piece takes as long as dozens of launches
+        }
+    }
+    return true;
+}
+
+static bool lane_pass(struct lane *lane, struct checkpoint *checkpoint, struct error *error)
+{
+    struct command *command = checkpoint->command;
+    if (checkpoint->piece.bytes && !command->failure) {
+        command_land(command, checkpoint->progress, &checkpoint->piece);
+    }
+    if (checkpoint->stopwatch.start && !timing_read(&lane->gpu->timing, &checkpoint->stopwatch,
+                                                    &command->start_ns, &command->end_ns, error)) {
+        return false;
+    }
+    for (; lane->ended < checkpoint->sequence; lane->ended++) {
+        list_append(&lane->gpu->ended, list_shift(&lane->in_flight));
+    }
+    checkpoint_give(lane, checkpoint);
+    return true;
+}
+
+bool lane_poll(struct lane *lane, size_t *done, struct error *error)
+{
+    list_each_safe(checkpoint, &lane->checkpoints, struct checkpoint, link) {
+        CUresult result = driver.cuEventQuery(checkpoint->stopwatch.end);
+        if (result == CUDA_ERROR_NOT_READY) {
+            break;
+        }
+        if (!driver_check(result, "cuEventQuery", error) || !lane_pass(lane, checkpoint, error)) {
+            return false;
+        }
+        ++*done;
+    }
+    return true;
+}
+
+void lane_abandon(struct lane *lane, struct list *commands)
+{
+    list_each_safe(checkpoint, &lane->checkpoints, struct checkpoint, link) {
+        checkpoint_give(lane, checkpoint);
+    }
+    if (lane->stopwatch) {
+        checkpoint_give(lane, lane->stopwatch);
+        lane->stopwatch = NULL;
+    }
+    list_splice(commands, &lane->in_flight);
+    list_splice(commands, &lane->unissued);
+    list_remove(&lane->link);
+}

@@ -1,0 +1,45 @@
+// A lane is one stream, as the GPU's worker sees it. Its commands are first unissued and then in
+// flight. A checkpoint is an event in the stream: when it fires, all before it has ended. Events
+// cost time, so a run of short commands that nobody waits for shares one.
+#pragma once
+
+#include "daemon/device/cuda/staging.h"
+#include "daemon/device/cuda/timing.h"
+#include "daemon/device/device.h"
+
+struct gpu;
+
+struct lane {
+    struct gpu *gpu;
+    CUstream stream;  // made at first use
+    struct list link; // among the busy lanes
+    struct list unissued;
+    struct list in_flight;
+    struct list checkpoints;
+    // The sequence numbers of the last command issued, followed by a checkpoint, and ended.
+    uint64_t issued;
+    uint64_t covered;
+    uint64_t ended;
+    uint64_t uncovered_work_ns;
+    uint64_t uncovered_since_ns;
+    uint64_t staged_bytes;
+    // Of the first unissued command, if it has begun.
+    uint64_t progress;
+    struct checkpoint *stopwatch;
+};
+
+void lane_init(struct lane *lane, struct gpu *gpu);
+// Frees the streams and events of all of a GPU's lanes, which are idle.
+void lanes_fini(struct gpu *gpu);
+
+// In these three, false means that the GPU has failed for good. They count what they get done.
+
+// Issues up to so many commands, as far as their waits are issued.
+bool lane_issue(struct lane *lane, size_t most, uint64_t now_ns, size_t *done, struct error *error);
+// Puts a checkpoint behind the issued commands, unless there is one.
+bool lane_cover(struct lane *lane, struct error *error);
+// Moves the commands that have ended to the GPU's `ended`.
+bool lane_poll(struct lane *lane, size_t *done, struct error *error);
+
+// Drops the checkpoints of a failed GPU, and moves all the lane's commands to `commands`.
+void lane_abandon(struct lane *lane, struct list *commands);
