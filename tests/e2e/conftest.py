@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness import DEVICES, Daemon
+from toolbox import Toolbox
 
 
 @pytest.fixture(scope="session")
@@ -50,6 +51,11 @@ def daemon(shared_daemon, devices):
 @pytest.fixture
 def client(daemon):
     return daemon.connect()
+
+
+@pytest.fixture
+def tools(client):
+    return Toolbox(client)
 
 
 @pytest.fixture

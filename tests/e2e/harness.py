@@ -29,7 +29,7 @@ def wait_until(condition, timeout_s=30):
 
 
 class Daemon:
-    """Keywords are settings. Stopping asserts a clean exit, which under a sanitizer means no leak."""
+    """Keywords are settings. Stopping asserts a clean exit: under a sanitizer, no leak."""
 
     def __init__(self, *arguments, devices=DEVICES, **settings):
         self.scratch = tempfile.TemporaryDirectory(prefix="grd-")

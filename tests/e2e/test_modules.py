@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+
 from wire import Refused, ref
 
 SAXPY = """
