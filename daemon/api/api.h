@@ -58,6 +58,9 @@ void client_receive_binary(struct client *client, struct buffer *message);
 void client_refuse_message(struct client *client, const struct buffer *start, bool is_binary,
                            const struct error *error);
 
+// Has api_pump() look at the client, and update its channel.
+void client_touch(struct client *client);
+
 // The caller destroys it. NULL if there is none.
 struct message *client_take_message(struct client *client);
 bool client_wants_input(const struct client *client);

@@ -101,9 +101,6 @@ static inline uid_t client_user(const struct client *client)
     return client->peer.is_local ? client->peer.uid : TOKEN_USER;
 }
 
-// Has api_pump() look at the client.
-void client_touch(struct client *client);
-
 // Starts a reply of success, for the caller to add members to and then end.
 struct buffer *reply_begin(struct client *client, uint64_t id);
 // Ends it, or with `is_quiet` takes it back.

@@ -92,10 +92,6 @@ static bool connection_send(struct connection *connection)
             return false;
         }
     }
-    if (lws_partial_buffered(connection->socket) || client_wants_close(connection->client)) {
-        lws_callback_on_writable(connection->socket);
-    }
-    connection_pace(connection);
     return true;
 }
 
@@ -104,20 +100,23 @@ static void connection_update(struct channel *channel)
     struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
     if (!connection_send(connection)) {
         connection_drop(connection);
+        return;
+    }
+    connection_pace(connection);
+    if (lws_partial_buffered(connection->socket)) {
+        lws_callback_on_writable(connection->socket);
+    } else if (client_wants_close(connection->client)) {
+        // From here and not from a callback, where libwebsockets would skip the closing frame.
+        lws_close_reason(connection->socket, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
+        connection_drop(connection);
     }
 }
 
-bool connection_write(struct connection *connection)
+void connection_writable(struct connection *connection)
 {
-    if (!connection->client || !connection_send(connection)) {
-        return false;
+    if (connection->client) {
+        client_touch(connection->client);
     }
-    if (lws_partial_buffered(connection->socket) || !client_wants_close(connection->client)) {
-        return true;
-    }
-    connection_detach(connection);
-    lws_close_reason(connection->socket, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
-    return false;
 }
 
 bool connection_open(struct connection *connection, struct connections *all, struct lws *socket)

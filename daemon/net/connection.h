@@ -35,5 +35,5 @@ bool socket_is_local(struct lws *socket);
 // These serve libwebsockets' callbacks. False means that it should close the socket.
 bool connection_open(struct connection *connection, struct connections *all, struct lws *socket);
 void connection_receive(struct connection *connection, const char *data, size_t size);
-bool connection_write(struct connection *connection);
+void connection_writable(struct connection *connection);
 void connection_close(struct connection *connection);

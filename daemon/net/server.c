@@ -54,7 +54,8 @@ static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *
         connection_receive(connection, data, size);
         return 0;
     case LWS_CALLBACK_SERVER_WRITEABLE:
-        return connection_write(connection) ? 0 : -1;
+        connection_writable(connection);
+        return 0;
     case LWS_CALLBACK_CLOSED:
         connection_close(connection);
         return 0;
