@@ -39,36 +39,6 @@ cJSON *json_parse(const char *text, size_t size, struct error *error)
     return value;
 }
 
-const cJSON *json_get(const cJSON *object, const char *key)
-{
-    for (const cJSON *member = object ? object->child : NULL; member; member = member->next) {
-        if (member->string && member->string[0] == key[0] && strcmp(member->string, key) == 0) {
-            return member;
-        }
-    }
-    return NULL;
-}
-
-const char *json_get_string(const cJSON *object, const char *key, const char *otherwise)
-{
-    const cJSON *member = json_get(object, key);
-    return member && member->type == cJSON_String ? member->valuestring : otherwise;
-}
-
-uint64_t json_get_unsigned(const cJSON *object, const char *key, uint64_t otherwise)
-{
-    const cJSON *member = json_get(object, key);
-    bool fits = member && member->type == cJSON_Number && member->valuedouble >= 0 &&
-                member->valuedouble <= (double)JSON_MAX_INTEGER;
-    return fits ? (uint64_t)member->valuedouble : otherwise;
-}
-
-bool json_get_flag(const cJSON *object, const char *key)
-{
-    const cJSON *member = json_get(object, key);
-    return member && member->type == cJSON_True;
-}
-
 void json_key(struct buffer *out, const char *key)
 {
     // After an opening bracket, a key or padding, a value needs no comma.

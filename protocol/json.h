@@ -13,11 +13,47 @@
 // Parses exactly one value. The caller releases it with cJSON_Delete().
 cJSON *json_parse(const char *text, size_t size, struct error *error);
 
+// Names are short, and mostly differ in their first letter, so this beats a call to strcmp().
+static inline bool json_names_equal(const char *left, const char *right)
+{
+    while (*left == *right && *right) {
+        left++;
+        right++;
+    }
+    return *left == *right;
+}
+
 // Members of an object. Each gives NULL or `otherwise` if the member is absent or of another type.
-const cJSON *json_get(const cJSON *object, const char *key);
-const char *json_get_string(const cJSON *object, const char *key, const char *otherwise);
-uint64_t json_get_unsigned(const cJSON *object, const char *key, uint64_t otherwise);
-bool json_get_flag(const cJSON *object, const char *key);
+
+static inline const cJSON *json_get(const cJSON *object, const char *key)
+{
+    const cJSON *member = object && object->type == cJSON_Object ? object->child : NULL;
+    while (member && !json_names_equal(member->string, key)) {
+        member = member->next;
+    }
+    return member;
+}
+
+static inline const char *json_get_string(const cJSON *object, const char *key,
+                                          const char *otherwise)
+{
+    const cJSON *member = json_get(object, key);
+    return member && member->type == cJSON_String ? member->valuestring : otherwise;
+}
+
+static inline uint64_t json_get_unsigned(const cJSON *object, const char *key, uint64_t otherwise)
+{
+    const cJSON *member = json_get(object, key);
+    bool fits = member && member->type == cJSON_Number && member->valuedouble >= 0 &&
+                member->valuedouble <= (double)JSON_MAX_INTEGER;
+    return fits ? (uint64_t)(int64_t)member->valuedouble : otherwise;
+}
+
+static inline bool json_get_flag(const cJSON *object, const char *key)
+{
+    const cJSON *member = json_get(object, key);
+    return member && member->type == cJSON_True;
+}
 
 // Writers append one value, with a comma before it where the text so far needs one. `key` is
 // plain ASCII and names the member of an object; it is NULL inside an array or at the top.

@@ -203,7 +203,8 @@ static bool check(const struct rule *rule, const cJSON *value, const struct path
 static bool is_integer_within(const cJSON *value, uint64_t min, uint64_t max)
 {
     double number = value->valuedouble;
-    return number >= (double)min && number <= (double)max && number == (double)(uint64_t)number;
+    return number >= (double)(int64_t)min && number <= (double)(int64_t)max &&
+           number == (double)(int64_t)number;
 }
 
 static bool check_length(const struct rule *rule, size_t length, const char *unit,
@@ -222,7 +223,7 @@ static bool check_string(const struct rule *rule, const char *text, const struct
         return check_length(rule, strlen(text), "bytes", path, error);
     }
     for (const cJSON *choice = rule->choices->child; choice; choice = choice->next) {
-        if (strcmp(choice->valuestring, text) == 0) {
+        if (json_names_equal(choice->valuestring, text)) {
             return true;
         }
     }
@@ -281,8 +282,7 @@ static bool check_fields(const struct rule *rule, const cJSON *value, const stru
     for (const cJSON *member = value->child; member; member = member->next) {
         struct path inner = {.parent = path, .key = member->string};
         size_t i = 0;
-        while (i < rule->child_count && (rule->children[i].key[0] != member->string[0] ||
-                                         strcmp(rule->children[i].key, member->string) != 0)) {
+        while (i < rule->child_count && !json_names_equal(rule->children[i].key, member->string)) {
             i++;
         }
         if (i == rule->child_count) {
@@ -373,7 +373,7 @@ bool schema_check_request(const struct schema *schema, const cJSON *request, boo
 {
     const char *name = json_get_string(request, "op", "");
     size_t i = 0;
-    while (i < OPERATION_COUNT && strcmp(operation_names[i], name) != 0) {
+    while (i < OPERATION_COUNT && !json_names_equal(operation_names[i], name)) {
         i++;
     }
     if (i == OPERATION_COUNT) {

@@ -28,6 +28,7 @@ void api_destroy(struct api *api)
         work_destroy(api->recent[i]);
     }
     schema_destroy(api->schema);
+    parser_fini(&api->parser);
     free(api);
 }
 

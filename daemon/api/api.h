@@ -1,7 +1,7 @@
 // The protocol, as a transport sees it: it connects clients, hands in their whole messages and
 // takes out what they are sent. Each request becomes a task, an object or an error.
 //
-// The calls here only take note. Tasks move, and channels are told, inside api_pump().
+// Channels are told of changes only inside api_pump().
 #pragma once
 
 #include "daemon/api/outbox.h"
@@ -51,11 +51,12 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
 // The transport forgets the client, which lingers until its issued tasks end.
 void client_disconnect(struct client *client);
 
-void client_receive_text(struct client *client, const char *text, size_t size);
+// These may overwrite the message.
+void client_receive_text(struct client *client, char *text, size_t size);
 // Takes the buffer's contents.
 void client_receive_binary(struct client *client, struct buffer *message);
 // Refuses a message that could not be kept, of which `start` is the beginning.
-void client_refuse_message(struct client *client, const struct buffer *start, bool is_binary,
+void client_refuse_message(struct client *client, struct buffer *start, bool is_binary,
                            const struct error *error);
 
 // Has api_pump() look at the client, and update its channel.

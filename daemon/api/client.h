@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/api/api.h"
+#include "daemon/api/parser.h"
 #include "protocol/schema.h"
 
 #define RECENT_TASKS 1024
@@ -10,6 +11,7 @@
 struct api {
     struct api_options options;
     struct schema *schema;
+    struct parser parser;
     uint64_t started_ns;
     uint64_t now_ns; // when the message in hand arrived
     uint64_t last_client_number;
@@ -77,7 +79,7 @@ struct client {
 // One request, for as long as its handler runs.
 struct request {
     struct client *client;
-    cJSON *json;
+    const cJSON *json;
     uint64_t id;
     bool has_id;
     bool is_quiet;

@@ -7,18 +7,24 @@
 
 #include <stdlib.h>
 
+// Fibonacci hashing: one multiplication, where uthash's own takes dozens of steps.
+static unsigned id_hash(uint64_t id)
+{
+    return (unsigned)(id * 0x9e3779b97f4a7c15 >> 32);
+}
+
 struct object *object_add(struct client *client, uint64_t id)
 {
     struct object *object = allocate(sizeof(*object));
     object->id = id;
-    HASH_ADD(hh, client->objects, id, sizeof(id), object);
+    HASH_ADD_BYHASHVALUE(hh, client->objects, id, sizeof(id), id_hash(id), object);
     return object;
 }
 
 struct object *object_find(const struct client *client, uint64_t id)
 {
     struct object *object = NULL;
-    HASH_FIND(hh, client->objects, &id, sizeof(id), object);
+    HASH_FIND_BYHASHVALUE(hh, client->objects, &id, sizeof(id), id_hash(id), object);
     return object;
 }
 

@@ -10,6 +10,7 @@
 struct held {
     struct list link;
     struct request request;
+    cJSON *json;
     struct error *refusal; // it waits only to be refused in its turn
     uint64_t size;
 };
@@ -100,14 +101,37 @@ static bool take_id(struct request *request, struct error *error)
     return true;
 }
 
-static void request_fini(struct request *request)
+static uint64_t tree_size(const cJSON *node)
 {
-    cJSON_Delete(request->json);
-    buffer_fini(&request->storage);
+    uint64_t size = sizeof(*node) + (node->string ? strlen(node->string) : 0) +
+                    (node->valuestring ? strlen(node->valuestring) : 0);
+    for (const cJSON *child = node->child; child; child = child->next) {
+        size += tree_size(child);
+    }
+    return size;
 }
 
-// Takes what the request holds, which is about `size` bytes.
-static void receive(struct request *request, uint64_t size, const struct error *refusal)
+static void hold(const struct request *request, const struct error *refusal)
+{
+    struct client *client = request->client;
+    struct held *held = allocate(sizeof(*held));
+    struct error error;
+    held->request = *request;
+    held->request.json = held->json = cJSON_Duplicate(request->json, true);
+    if (request->json && !held->json) {
+        error_set(&error, ERROR_OUT_OF_MEMORY, "no host memory to hold the request");
+        refusal = &error;
+    }
+    held->refusal = refusal ? allocate_copy(refusal, sizeof(*refusal)) : NULL;
+    held->size = sizeof(*held) + request->storage.capacity + (refusal ? sizeof(*refusal) : 0) +
+                 (held->json ? tree_size(held->json) : 0);
+    list_append(&client->held, &held->link);
+    client->queued++;
+    client->queued_bytes += held->size;
+}
+
+// Takes the request's storage.
+static void receive(struct request *request, const struct error *refusal)
 {
     struct client *client = request->client;
     struct error error;
@@ -117,16 +141,10 @@ static void receive(struct request *request, uint64_t size, const struct error *
     }
     if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
         serve(request, refusal);
-        request_fini(request);
-        return;
+        buffer_fini(&request->storage);
+    } else {
+        hold(request, refusal);
     }
-    struct held *held = allocate(sizeof(*held));
-    held->request = *request;
-    held->refusal = refusal ? allocate_copy(refusal, sizeof(*refusal)) : NULL;
-    held->size = sizeof(*held) + size;
-    list_append(&client->held, &held->link);
-    client->queued++;
-    client->queued_bytes += held->size;
 }
 
 static void release_first(struct client *client, const struct error *refusal)
@@ -135,7 +153,8 @@ static void release_first(struct client *client, const struct error *refusal)
     client->queued--;
     client->queued_bytes -= held->size;
     serve(&held->request, refusal ? refusal : held->refusal);
-    request_fini(&held->request);
+    buffer_fini(&held->request.storage);
+    cJSON_Delete(held->json);
     free(held->refusal);
     free(held);
 }
@@ -178,35 +197,43 @@ size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id,
     return count;
 }
 
-// A parsed request takes several times the room of its text.
-#define PARSED_GROWTH 8
-
-void client_receive_text(struct client *client, const char *text, size_t size)
+static void begin_message(struct client *client)
 {
-    struct error error;
-    cJSON *json = json_parse(text, size, &error);
     client->api->now_ns = clock_now_ns();
     client_touch(client);
-    if (!cJSON_IsArray(json)) {
-        receive(&(struct request){.client = client, .json = json}, size * PARSED_GROWTH,
-                json ? NULL : &error);
-        return;
-    }
-    size_t share = size * PARSED_GROWTH / max_u64(1, (uint64_t)cJSON_GetArraySize(json));
-    while (json->child) {
-        cJSON *item = cJSON_DetachItemViaPointer(json, json->child);
-        receive(&(struct request){.client = client, .json = item}, share, NULL);
-    }
-    cJSON_Delete(json);
 }
 
-static bool read_frame(struct request *request, const struct buffer *message, struct error *error)
+static void end_message(struct client *client)
+{
+    struct api *api = client->api;
+    parser_clear(&api->parser);
+    // One read of a socket can bring many messages, and the devices should not wait for them all.
+    sched_run(api->options.sched, clock_now_ns());
+}
+
+void client_receive_text(struct client *client, char *text, size_t size)
+{
+    struct error error;
+    begin_message(client);
+    const cJSON *json = parser_read(&client->api->parser, text, size, &error);
+    if (json && json->type == cJSON_Array) {
+        for (const cJSON *item = json->child; item; item = item->next) {
+            receive(&(struct request){.client = client, .json = item}, NULL);
+        }
+    } else {
+        receive(&(struct request){.client = client, .json = json}, json ? NULL : &error);
+    }
+    end_message(client);
+}
+
+static bool read_frame(struct request *request, struct buffer *message, struct error *error)
 {
     struct frame frame;
     if (!frame_parse(&frame, message->data, message->size, error)) {
         return false;
     }
-    request->json = json_parse(frame.json, frame.json_size, error);
+    struct parser *parser = &request->client->api->parser;
+    request->json = parser_read(parser, (char *)frame.json, frame.json_size, error);
     request->payload = frame.payload;
     request->payload_size = frame.payload_size;
     return request->json != NULL;
@@ -217,21 +244,22 @@ void client_receive_binary(struct client *client, struct buffer *message)
     struct error error;
     struct request request = {.client = client, .storage = *message};
     *message = (struct buffer){0};
-    client->api->now_ns = clock_now_ns();
-    client_touch(client);
+    begin_message(client);
     bool is_read = read_frame(&request, &request.storage, &error);
-    receive(&request, request.storage.capacity, is_read ? NULL : &error);
+    receive(&request, is_read ? NULL : &error);
+    end_message(client);
 }
 
-void client_refuse_message(struct client *client, const struct buffer *start, bool is_binary,
+void client_refuse_message(struct client *client, struct buffer *start, bool is_binary,
                            const struct error *error)
 {
     struct request request = {.client = client};
     struct error unreadable;
+    begin_message(client);
     if (is_binary) {
         read_frame(&request, start, &unreadable);
     }
     request.payload = NULL;
-    client_touch(client);
-    receive(&request, 0, error);
+    receive(&request, error);
+    end_message(client);
 }

@@ -101,12 +101,11 @@ static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct err
         }
     }
     *done += issued;
-    bool has_more = issued && (gpu->unissued_count || gpu->has_incoming);
-    if (has_more && now_ns < gpu->next_poll_ns) {
-        return true;
-    }
-    gpu->next_poll_ns = now_ns + POLL_PERIOD_NS;
     list_each_safe(lane, &gpu->busy_lanes, struct lane, link) {
+        bool has_more = (issued && gpu->unissued_count) || gpu->has_incoming;
+        if (has_more && now_ns < gpu->next_poll_ns) {
+            return true;
+        }
         bool may_wait = has_more && now_ns - lane->uncovered_since_ns < MAX_UNCOVERED_AGE_NS;
         if (!(may_wait || lane_cover(lane, error)) || !lane_poll(lane, done, error)) {
             return false;
@@ -116,6 +115,7 @@ static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct err
             gpu->busy_lane_count--;
         }
     }
+    gpu->next_poll_ns = now_ns + POLL_PERIOD_NS;
     return true;
 }
 
