@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+#define REQUESTS_PER_ISSUE 4
+
 struct held {
     struct list link;
     struct request request;
@@ -203,12 +205,12 @@ static void begin_message(struct client *client)
     client_touch(client);
 }
 
+// One read of a socket can bring thousands of requests, and the devices should not wait for them
+// all.
 static void end_message(struct client *client)
 {
-    struct api *api = client->api;
-    parser_clear(&api->parser);
-    // One read of a socket can bring many messages, and the devices should not wait for them all.
-    sched_run(api->options.sched, clock_now_ns());
+    parser_clear(&client->api->parser);
+    sched_run(client->api->options.sched, clock_now_ns());
 }
 
 void client_receive_text(struct client *client, char *text, size_t size)
@@ -217,8 +219,13 @@ void client_receive_text(struct client *client, char *text, size_t size)
     begin_message(client);
     const cJSON *json = parser_read(&client->api->parser, text, size, &error);
     if (json && json->type == cJSON_Array) {
+        size_t count = 0;
         for (const cJSON *item = json->child; item; item = item->next) {
             receive(&(struct request){.client = client, .json = item}, NULL);
+            // Nothing is collected meanwhile, so a batch always makes the same edges.
+            if (++count % REQUESTS_PER_ISSUE == 0 && item->next) {
+                sched_issue(client->api->options.sched, clock_now_ns());
+            }
         }
     } else {
         receive(&(struct request){.client = client, .json = json}, json ? NULL : &error);

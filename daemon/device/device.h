@@ -75,14 +75,15 @@ enum command_kind {
 struct command {
     struct list link;
     enum command_kind kind;
-    struct mark mark;       // its stream, and its place there
     enum priority priority; // the same for every command of a stream
+    struct mark mark;       // its stream, and its place there
     const struct mark *waits;
     unsigned wait_count;
     bool is_timed;
-    // Somebody waits for this very command. The end of any other may be noticed along with a
-    // short successor's.
+    // Somebody waits to hear of this very command. The end of any other may be noticed a little
+    // late.
     bool is_awaited;
+    bool is_followed; // a hint that a command on another stream waits for it
     uint64_t estimate_ns;
 
     union {

@@ -72,7 +72,7 @@ static void announce_wait(struct engine *engine, struct mark mark)
         for (uint64_t sequence = stream->added; sequence > mark.sequence; sequence--) {
             link = link->previous;
         }
-        CONTAINER_OF(link, struct job, link)->command.is_awaited = true;
+        CONTAINER_OF(link, struct job, link)->command.is_followed = true;
     }
 }
 

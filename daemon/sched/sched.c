@@ -165,13 +165,10 @@ static bool has_work(const struct sched *sched)
     return !list_is_empty(&sched->finishing);
 }
 
-uint64_t sched_run(struct sched *sched, uint64_t now_ns)
+uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
 {
     uint64_t deadline_ns = UINT64_MAX;
     sched->now_ns = now_ns;
-    for (unsigned i = 0; i < sched->engine_count; i++) {
-        sched->should_retry |= engine_collect(&sched->engines[i]);
-    }
     do {
         finish_tasks(sched);
         for (unsigned i = 0; i < sched->engine_count; i++) {
@@ -190,4 +187,13 @@ uint64_t sched_run(struct sched *sched, uint64_t now_ns)
         deadline_ns = min_u64(deadline_ns, pool_trim(&sched->memory.pools[i], now_ns));
     }
     return deadline_ns;
+}
+
+uint64_t sched_run(struct sched *sched, uint64_t now_ns)
+{
+    sched->now_ns = now_ns;
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        sched->should_retry |= engine_collect(&sched->engines[i]);
+    }
+    return sched_issue(sched, now_ns);
 }

@@ -3,7 +3,7 @@
 // by waits between streams, so no edge costs a trip to the host. Tasks finish in topological order.
 //
 // Nothing here does I/O or reads a clock. Submitting and cancelling only take note: all work, and
-// every callback, happens inside sched_run().
+// every callback, happens inside sched_run() or sched_issue().
 #pragma once
 
 #include "daemon/sched/policy.h"
@@ -89,6 +89,8 @@ void sched_poke(struct sched *sched);
 // Does all that can be done. Call it again after any call above, when a device has woken its
 // waker, and by the time that it returns, which may be UINT64_MAX.
 uint64_t sched_run(struct sched *sched, uint64_t now_ns);
+// The same, without hearing what the devices have finished.
+uint64_t sched_issue(struct sched *sched, uint64_t now_ns);
 
 static inline struct task *entity_oldest(const struct entity *entity)
 {

@@ -34,7 +34,7 @@ const struct setting setting_table[] = {
      "The memory that arrays may take on each device; 0 for all of it.", RANGE(0, MAX_SIZE)},
     {FIELD(cpu_threads), SETTING_INTEGER, FIXED, "0",
      "Threads of each CPU device; 0 for one on each processor.", RANGE(0, 1024)},
-    {FIELD(spin_us), SETTING_INTEGER, FIXED, "200",
+    {FIELD(spin_us), SETTING_INTEGER, FIXED, "1000",
      "With a GPU, how long threads poll after any activity before they sleep.", RANGE(0, 100000)},
 
     {POLICY(execution), SETTING_CHOICE, LIVE, "async",

@@ -33,8 +33,8 @@ struct gpu {
     // The worker's own.
     struct list busy_lanes;
     size_t busy_lane_count;
+    size_t issuing_lane_count; // in the last round
     size_t unissued_count;
-    uint64_t next_poll_ns;
     struct list ended;                // commands not yet handed over
     struct list spare_checkpoints[2]; // plain, and with stopwatches
     struct staging staging;

@@ -9,7 +9,7 @@
 // A transfer behind a long kernel keeps its pieces all that time, so each lane may hold only a few.
 #define LANE_MAX_STAGED (4 * STAGING_MAX_PIECE)
 // The most work that one checkpoint stands for, and so how late an end may be noticed.
-#define MAX_UNCOVERED_WORK_NS (100 * NS_PER_US)
+#define MAX_UNCOVERED_WORK_NS (40 * NS_PER_US)
 
 struct checkpoint {
     struct list link;
@@ -100,6 +100,16 @@ bool lane_cover(struct lane *lane, struct error *error)
     return checkpoint && checkpoint_record(lane, checkpoint, error);
 }
 
+// The first checkpoint behind a command that is covered and has not ended.
+static struct checkpoint *checkpoint_behind(const struct lane *lane, uint64_t sequence)
+{
+    struct list *link = lane->checkpoints.next;
+    while (CONTAINER_OF(link, struct checkpoint, link)->sequence < sequence) {
+        link = link->next;
+    }
+    return CONTAINER_OF(link, struct checkpoint, link);
+}
+
 static bool lane_wait_for(struct lane *lane, struct mark mark, struct error *error)
 {
     struct lane *other = &lane->gpu->lanes[mark.stream];
@@ -109,11 +119,8 @@ static bool lane_wait_for(struct lane *lane, struct mark mark, struct error *err
     if (mark.sequence > other->covered && !lane_cover(other, error)) {
         return false;
     }
-    struct checkpoint *first = list_first(&other->checkpoints, struct checkpoint, link);
-    while (first->sequence < mark.sequence) {
-        first = CONTAINER_OF(first->link.next, struct checkpoint, link);
-    }
-    return CUDA(error, cuStreamWaitEvent, lane->stream, first->stopwatch.end, 0);
+    CUevent event = checkpoint_behind(other, mark.sequence)->stopwatch.end;
+    return CUDA(error, cuStreamWaitEvent, lane->stream, event, 0);
 }
 
 static bool lane_start_stopwatch(struct lane *lane, struct error *error)
@@ -157,21 +164,18 @@ static bool lane_can_step(const struct lane *lane, const struct command *command
     return lane->staged_bytes + command_staging_size(command, lane->progress) <= LANE_MAX_STAGED;
 }
 
-static void lane_note_issued(struct lane *lane, struct command *command, uint64_t now_ns)
+static void lane_note_issued(struct lane *lane, struct command *command)
 {
-    if (lane->covered == lane->issued) {
-        lane->uncovered_since_ns = now_ns;
-    }
     lane->issued = command->mark.sequence;
     lane->uncovered_work_ns += command->estimate_ns;
     lane->progress = 0;
+    lane->awaited = command->is_awaited ? lane->issued : lane->awaited;
     lane->gpu->unissued_count--;
     list_remove(&command->link);
     list_append(&lane->in_flight, &command->link);
 }
 
-static bool lane_step(struct lane *lane, struct command *command, uint64_t now_ns,
-                      struct error *error)
+static bool lane_step(struct lane *lane, struct command *command, struct error *error)
 {
     struct gpu *gpu = lane->gpu;
     uint64_t progress = lane->progress;
@@ -194,12 +198,12 @@ static bool lane_step(struct lane *lane, struct command *command, uint64_t now_n
 
     struct checkpoint *checkpoint = NULL;
     if (command->failure || !command_has_more(command, lane->progress)) {
-        lane_note_issued(lane, command, now_ns);
+        lane_note_issued(lane, command);
         checkpoint = lane->stopwatch;
         lane->stopwatch = NULL;
     }
     if (!checkpoint && !piece.bytes) {
-        return !command->is_awaited || lane_cover(lane, error);
+        return !(command->is_awaited || command->is_followed) || lane_cover(lane, error);
     }
     if (!checkpoint && !(checkpoint = checkpoint_take(gpu, false, error))) {
         return false;
@@ -210,19 +214,38 @@ static bool lane_step(struct lane *lane, struct command *command, uint64_t now_n
     return checkpoint_record(lane, checkpoint, error);
 }
 
-bool lane_issue(struct lane *lane, size_t most, uint64_t now_ns, size_t *done, struct error *error)
+bool lane_issue(struct lane *lane, size_t most, size_t *done, struct error *error)
 {
     for (; most; most--) {
         struct command *command = list_first(&lane->unissued, struct command, link);
         if (!command || !lane_can_step(lane, command)) {
             break;
         }
-        if (!lane_step(lane, command, now_ns, error)) {
+        if (!lane_step(lane, command, error)) {
             return false;
         }
         ++*done;
         if (lane->progress) {
             break; // filling a piece takes as long as dozens of launches
+        }
+    }
+    return true;
+}
+
+static bool lane_pass_to(struct lane *lane, const struct checkpoint *last, struct error *error);
+
+// What a command waited for has ended too, and the driver need not be asked.
+static bool lane_end_first(struct lane *lane, struct error *error)
+{
+    struct command *command = CONTAINER_OF(list_shift(&lane->in_flight), struct command, link);
+    list_append(&lane->gpu->ended, &command->link);
+    lane->ended++;
+    for (unsigned i = 0; i < command->wait_count; i++) {
+        struct mark mark = command->waits[i];
+        struct lane *other = &lane->gpu->lanes[mark.stream];
+        if (mark.sequence > other->ended &&
+            !lane_pass_to(other, checkpoint_behind(other, mark.sequence), error)) {
+            return false;
         }
     }
     return true;
@@ -238,24 +261,44 @@ static bool lane_pass(struct lane *lane, struct checkpoint *checkpoint, struct e
                                                     &command->start_ns, &command->end_ns, error)) {
         return false;
     }
-    for (; lane->ended < checkpoint->sequence; lane->ended++) {
-        list_append(&lane->gpu->ended, list_shift(&lane->in_flight));
+    while (lane->ended < checkpoint->sequence) {
+        if (!lane_end_first(lane, error)) {
+            return false;
+        }
     }
     checkpoint_give(lane, checkpoint);
     return true;
 }
 
-bool lane_poll(struct lane *lane, size_t *done, struct error *error)
+static bool lane_pass_to(struct lane *lane, const struct checkpoint *last, struct error *error)
 {
-    list_each_safe(checkpoint, &lane->checkpoints, struct checkpoint, link) {
-        CUresult result = driver.cuEventQuery(checkpoint->stopwatch.end);
-        if (result == CUDA_ERROR_NOT_READY) {
-            break;
-        }
-        if (!driver_check(result, "cuEventQuery", error) || !lane_pass(lane, checkpoint, error)) {
+    for (struct checkpoint *first = NULL; first != last;) {
+        first = CONTAINER_OF(lane->checkpoints.next, struct checkpoint, link);
+        if (!lane_pass(lane, first, error)) {
             return false;
         }
-        ++*done;
+    }
+    return true;
+}
+
+// Asking about an event that has fired costs most of a launch, three times as much as about one
+// that has not. So this looks back from the newest, in ever longer strides, for just one.
+bool lane_poll(struct lane *lane, size_t *done, struct error *error)
+{
+    struct list *link = lane->checkpoints.previous;
+    for (size_t stride = 1; link != &lane->checkpoints; stride *= 4) {
+        const struct checkpoint *checkpoint = CONTAINER_OF(link, struct checkpoint, link);
+        CUresult result = driver.cuEventQuery(checkpoint->stopwatch.end);
+        if (result != CUDA_ERROR_NOT_READY) {
+            ++*done;
+            return driver_check(result, "cuEventQuery", error) &&
+                   lane_pass_to(lane, checkpoint, error);
+        }
+        link = link->previous;
+        for (size_t i = 1;
+             i < stride && link != &lane->checkpoints && link != lane->checkpoints.next; i++) {
+            link = link->previous;
+        }
     }
     return true;
 }

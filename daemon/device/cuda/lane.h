@@ -16,12 +16,14 @@ struct lane {
     struct list unissued;
     struct list in_flight;
     struct list checkpoints;
-    // The sequence numbers of the last command issued, followed by a checkpoint, and ended.
+    // The sequence numbers of the last command issued, awaited, followed by a checkpoint, and
+    // ended.
     uint64_t issued;
+    uint64_t awaited;
     uint64_t covered;
     uint64_t ended;
     uint64_t uncovered_work_ns;
-    uint64_t uncovered_since_ns;
+    uint64_t polled_ns;
     uint64_t staged_bytes;
     // Of the first unissued command, if it has begun.
     uint64_t progress;
@@ -35,7 +37,7 @@ void lanes_fini(struct gpu *gpu);
 // In these three, false means that the GPU has failed for good. They count what they get done.
 
 // Issues up to so many commands, as far as their waits are issued.
-bool lane_issue(struct lane *lane, size_t most, uint64_t now_ns, size_t *done, struct error *error);
+bool lane_issue(struct lane *lane, size_t most, size_t *done, struct error *error);
 // Puts a checkpoint behind the issued commands, unless there is one.
 bool lane_cover(struct lane *lane, struct error *error);
 // Moves the commands that have ended to the GPU's `ended`.

@@ -8,10 +8,10 @@
 #include <sys/prctl.h>
 
 #define COMMANDS_PER_ROUND 32
-// While there is more to issue, a lane's last commands go without a checkpoint for so long.
-#define MAX_UNCOVERED_AGE_NS (200 * NS_PER_US)
-// And events are polled only so often.
-#define POLL_PERIOD_NS (50 * NS_PER_US)
+// While there is more to issue, lanes are polled only so often: the first for those with a command
+// that is awaited.
+#define AWAITED_POLL_PERIOD_NS (30 * NS_PER_US)
+#define POLL_PERIOD_NS (250 * NS_PER_US)
 // A nap is this fraction of the quiet before it, which bounds how late an end is noticed.
 #define NAP_DIVISOR 16
 #define MAX_NAP_NS NS_PER_MS
@@ -57,7 +57,7 @@ static void give_up(struct gpu *gpu, const struct error *cause)
     }
 }
 
-static bool take_incoming(struct gpu *gpu, size_t *done, struct error *error)
+static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
 {
     if (!atomic_load_explicit(&gpu->has_incoming, memory_order_relaxed)) {
         return true;
@@ -80,6 +80,7 @@ static bool take_incoming(struct gpu *gpu, size_t *done, struct error *error)
         if (list_is_empty(&lane->link)) {
             list_append(&gpu->busy_lanes, &lane->link);
             gpu->busy_lane_count++;
+            lane->polled_ns = now_ns;
         }
         list_append(&lane->unissued, &command->link);
         gpu->unissued_count++;
@@ -88,35 +89,59 @@ static bool take_incoming(struct gpu *gpu, size_t *done, struct error *error)
     return !was_idle || !needs_clock || timing_refresh(&gpu->timing, error);
 }
 
-static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
+// Lanes that issue go to the back, where polling starts.
+static bool issue_round(struct gpu *gpu, size_t *issued, struct error *error)
 {
-    if (!take_incoming(gpu, done, error)) {
-        return false;
-    }
-    size_t share = max_u64(1, COMMANDS_PER_ROUND / max_u64(1, gpu->busy_lane_count));
-    size_t issued = 0;
-    list_each(lane, &gpu->busy_lanes, struct lane, link) {
-        if (!lane_issue(lane, share, now_ns, &issued, error)) {
+    size_t share = max_u64(1, COMMANDS_PER_ROUND / max_u64(1, gpu->issuing_lane_count));
+    struct list *link = gpu->busy_lanes.next;
+    gpu->issuing_lane_count = 0;
+    for (size_t left = gpu->busy_lane_count; left && gpu->unissued_count; left--) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, link);
+        size_t before = *issued;
+        link = link->next;
+        if (!lane_issue(lane, share, issued, error)) {
             return false;
         }
+        if (*issued != before) {
+            gpu->issuing_lane_count++;
+            list_remove(&lane->link);
+            list_append(&gpu->busy_lanes, &lane->link);
+        }
     }
-    *done += issued;
+    return true;
+}
+
+// The newest lanes come first, since their ends imply those of the lanes that they waited for.
+static bool poll_round(struct gpu *gpu, bool is_issuing, uint64_t now_ns, size_t *done,
+                       struct error *error)
+{
+    for (struct list *link = gpu->busy_lanes.previous; link != &gpu->busy_lanes;) {
+        struct lane *lane = CONTAINER_OF(link, struct lane, link);
+        link = link->previous;
+        uint64_t period_ns = lane->awaited > lane->ended ? AWAITED_POLL_PERIOD_NS : POLL_PERIOD_NS;
+        if ((!is_issuing && !gpu->has_incoming) || now_ns >= lane->polled_ns + period_ns) {
+            lane->polled_ns = now_ns;
+            if (!lane_cover(lane, error) || !lane_poll(lane, done, error)) {
+                return false;
+            }
+        }
+    }
     list_each_safe(lane, &gpu->busy_lanes, struct lane, link) {
-        bool has_more = (issued && gpu->unissued_count) || gpu->has_incoming;
-        if (has_more && now_ns < gpu->next_poll_ns) {
-            return true;
-        }
-        bool may_wait = has_more && now_ns - lane->uncovered_since_ns < MAX_UNCOVERED_AGE_NS;
-        if (!(may_wait || lane_cover(lane, error)) || !lane_poll(lane, done, error)) {
-            return false;
-        }
         if (list_is_empty(&lane->unissued) && list_is_empty(&lane->in_flight)) {
             list_remove(&lane->link);
             gpu->busy_lane_count--;
         }
     }
-    gpu->next_poll_ns = now_ns + POLL_PERIOD_NS;
     return true;
+}
+
+static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
+{
+    size_t issued = 0;
+    bool is_well = take_incoming(gpu, now_ns, done, error) && issue_round(gpu, &issued, error) &&
+                   poll_round(gpu, issued && gpu->unissued_count, now_ns, done, error);
+    *done += issued;
+    return is_well;
 }
 
 static void hand_over(struct gpu *gpu)
