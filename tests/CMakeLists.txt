@@ -11,5 +11,6 @@ function(grd_add_test name)
     set_tests_properties(${name} PROPERTIES TIMEOUT 180 SKIP_RETURN_CODE 77)
 endfunction()
 
+add_subdirectory(sim)
 add_subdirectory(unit)
 add_subdirectory(bench)

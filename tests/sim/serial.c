@@ -1,0 +1,143 @@
+#include "tests/sim/serial.h"
+
+#include "base/allocate.h"
+#include "tests/sim/check.h"
+#include "tests/sim/record.h"
+
+static bool records_conflict(const struct record *left, const struct record *right)
+{
+    for (size_t i = 0; i < left->use_count; i++) {
+        for (size_t j = 0; left->arrays[i] && j < right->use_count; j++) {
+            const struct use *one = &left->uses[i];
+            const struct use *other = &right->uses[j];
+            if (left->arrays[i] == right->arrays[j] && one->begin < other->end &&
+                other->begin < one->end && (one->access | other->access) & ACCESS_OUT) {
+                return true;
+            }
+        }
+    }
+    return left->printing_module && left->printing_module == right->printing_module;
+}
+
+static void check_order(const struct rig *rig, const struct record *record)
+{
+    CHECK(record->finished_at, "task %ju never finished", record->number);
+    uint64_t began_at = record->started_at ? record->started_at : record->finished_at;
+    bool is_in_line = record->is_serial && !record->is_cancelled;
+    list_each(earlier, &rig->records, const struct record, link) {
+        if (earlier == record) {
+            break;
+        }
+        CHECK(earlier->finished_at < began_at ||
+                  !(records_conflict(earlier, record) ||
+                    (is_in_line && earlier->client == record->client)),
+              "task %ju overtook task %ju", record->number, earlier->number);
+    }
+}
+
+static bool reads_spoiled(const struct record *record)
+{
+    for (size_t i = 0; i < record->use_count; i++) {
+        const struct use *use = &record->uses[i];
+        if (use->access & ACCESS_IN &&
+            memchr(record->arrays[i]->spoiled + use->begin, true, use->end - use->begin)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool outcome_is_right(const struct record *record, struct excuses *excuses)
+{
+    if (record->is_cancelled) {
+        return record->outcome == ERROR_CANCELLED;
+    }
+    switch (record->outcome) {
+    case ERROR_NONE:
+        return !reads_spoiled(record) && !record->has_failed_on_device;
+    case ERROR_DEPENDENCY_FAILED:
+        return reads_spoiled(record);
+    case ERROR_OUT_OF_MEMORY:
+        return excuses->is_memory_tight;
+    case ERROR_LIMIT:
+        return record->lacks_host_memory;
+    case ERROR_FAILED:
+        if (record->has_failed_on_device) {
+            // Spoiled input explains more, but a read may fail before its parents have.
+            return record->kind == TASK_READ || !reads_spoiled(record);
+        }
+        return excuses->has_device_stopped || excuses->failed_moves-- > 0;
+    default:
+        return false;
+    }
+}
+
+static unsigned char *use_bytes(const struct record *record, size_t index)
+{
+    return record->arrays[index]->bytes + record->uses[index].begin;
+}
+
+static void replay_launch(const struct record *record)
+{
+    struct kernel_call call = {.salt = record->call.salt};
+    for (size_t i = 0; i < record->use_count && record->arrays[i]; i++) {
+        const struct use *use = &record->uses[i];
+        call.operands[call.operand_count++] =
+            (struct operand){(uintptr_t)use_bytes(record, i), use->end - use->begin, use->access};
+    }
+    kernel_run(&call);
+    CHECK(record->has_printed == !!record->printing_module, "task %ju lost its output",
+          record->number);
+}
+
+static void replay(const struct record *record)
+{
+    CHECK(record->started_at, "task %ju succeeded without starting", record->number);
+    uint64_t size = record_size(record);
+    if (record->kind == TASK_LAUNCH) {
+        replay_launch(record);
+    } else if (size == 0) {
+        return;
+    } else if (record->kind == TASK_WRITE) {
+        memcpy(use_bytes(record, 0), record->bytes, size);
+    } else if (record->kind == TASK_FILL) {
+        bytes_repeat(use_bytes(record, 0), size, record->bytes, record->pattern_size);
+    } else if (record->kind == TASK_COPY) {
+        memcpy(use_bytes(record, 1), use_bytes(record, 0), size);
+    } else {
+        CHECK(record->bytes_given == size && memcmp(use_bytes(record, 0), record->bytes, size) == 0,
+              "read %ju gave the wrong bytes", record->number);
+    }
+}
+
+static void mark_written(const struct record *record)
+{
+    for (size_t i = 0; i < record->use_count; i++) {
+        const struct use *use = &record->uses[i];
+        if (record->arrays[i] && use->access & ACCESS_OUT) {
+            memset(record->arrays[i]->spoiled + use->begin, record->outcome != ERROR_NONE,
+                   use->end - use->begin);
+        }
+    }
+}
+
+void serial_check(struct rig *rig, struct excuses excuses)
+{
+    list_each(array, &rig->arrays, struct sim_array, link) {
+        array->bytes = memset(allocate(array->size), array->initial_byte, array->size);
+        array->spoiled = allocate(array->size);
+    }
+    list_each(record, &rig->records, const struct record, link) {
+        check_order(rig, record);
+        CHECK(outcome_is_right(record, &excuses), "task %ju wrongly ended in %s", record->number,
+              record->outcome ? error_code_name(record->outcome) : "success");
+        if (record->outcome == ERROR_NONE) {
+            replay(record);
+        }
+        mark_written(record);
+    }
+    list_each(array, &rig->arrays, struct sim_array, link) {
+        free(array->bytes);
+        free(array->spoiled);
+    }
+}

@@ -1,0 +1,16 @@
+// The serial meaning of a run. It replays the rig's records one after another on plain bytes, with
+// a flag for each byte that says whether it is spoiled, and shares no logic with the graph. Only
+// which tasks failed by themselves is taken from the run, and each of those needs a reason.
+#pragma once
+
+#include "tests/sim/rig.h"
+
+// Reasons to fail that no single record knows of.
+struct excuses {
+    bool is_memory_tight;
+    bool has_device_stopped;
+    size_t failed_moves; // each excuses one task
+};
+
+// Ends the process unless every task's outcome, order and bytes agree with the serial meaning.
+void serial_check(struct rig *rig, struct excuses excuses);
