@@ -1,3 +1,13 @@
 add_subdirectory(clients)
 add_subdirectory(compile)
 add_subdirectory(cpu)
+
+foreach(name code placement sched)
+    grd_add_test(${name} SOURCES test_${name}.c scene.c LIBRARIES grd_rig)
+endforeach()
+grd_add_test(arena SOURCES test_arena.c LIBRARIES grd_rig)
+grd_add_test(containers SOURCES test_containers.c)
+grd_add_test(graph SOURCES test_graph.c LIBRARIES grd_core)
+grd_add_test(guard SOURCES test_guard.c LIBRARIES grd_net)
+grd_add_test(settings SOURCES test_settings.c LIBRARIES grd_settings)
+grd_add_test(text SOURCES test_text.c)
