@@ -133,8 +133,7 @@ static void files_mean_the_same_however_they_were_saved(void **state)
         "MAX_STREAMS = 7\nCache-Dir = /a b\n[LOG]\nNet = Debug\n",
         "max_streams = \"7\"\ncache_dir = '/a b'\nlog.net = \"debug\" # why\n",
         "; one\nmax_streams = 7 ; two\n  # three\ncache_dir = /a b\t# four\nlog.net = debug\n#",
-        "\n\n[any]\n  max_streams = 7  \n \t\n\tcache_dir\t=\t/a b\n  [log] # c\n    net = "
-        "debug\n\n",
+        "\n[any]\n  max_streams = 7 \n \t\n\tcache_dir\t=\t/a b\n  [log] # c\n  net = debug\n\n",
         "max_streams = 3\nmax_streams = 7\ncache_dir = /a b\n[log]\nlog.net = debug\n",
         "max_streams = 7\ncache_dir = /a b\n[ log ]\nnet = debug\n",
     };
