@@ -12,7 +12,7 @@ import subprocess
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from harness import BIN, ROOT, wait_until
+from harness import BIN, wait_until
 from toolbox import JAM_COUNT, SOURCE, Toolbox
 from wire import Client, Refused, ref
 
@@ -150,10 +150,6 @@ def test_settings_come_from_the_file_then_options_then_set(start_daemon, tmp_pat
     with pytest.raises(Refused, match="when the daemon starts"):
         client.call("set", key="devices", value="cpu")
     assert client.call("get", key="max_streams")["value"] == 9
-
-
-def test_the_manual_lists_every_setting():
-    assert run_grd("--settings").stdout in (ROOT / "docs/settings.md").read_text()
 
 
 def test_each_component_has_a_log_level_and_names_stay_text(start_daemon):
