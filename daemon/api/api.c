@@ -9,6 +9,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#define RECENT_TASKS 1024
+
 struct api *api_create(const struct api_options *options)
 {
     struct api *api = allocate(sizeof(*api));
@@ -18,15 +20,14 @@ struct api *api_create(const struct api_options *options)
     list_init(&api->clients);
     list_init(&api->touched);
     list_init(&api->watchers);
+    list_init(&api->recent);
     return api;
 }
 
 void api_destroy(struct api *api)
 {
     assert(api_is_idle(api));
-    for (size_t i = 0; i < RECENT_TASKS; i++) {
-        work_destroy(api->recent[i]);
-    }
+    works_forget(api, 0);
     schema_destroy(api->schema);
     parser_fini(&api->parser);
     free(api);
@@ -175,5 +176,7 @@ uint64_t api_pump(struct api *api, uint64_t now_ns)
             deadline_ns = now_ns;
         }
     }
+    // Last, when the replies are on their way.
+    works_forget(api, RECENT_TASKS);
     return list_is_empty(&api->touched) ? deadline_ns : now_ns;
 }

@@ -5,7 +5,6 @@
 #include "daemon/api/parser.h"
 #include "protocol/schema.h"
 
-#define RECENT_TASKS 1024
 #define TOKEN_USER ((uid_t)-1)
 
 struct api {
@@ -20,8 +19,8 @@ struct api {
     struct list touched;  // clients that api_pump() must look at
     struct list watchers; // clients that subscribe to everybody's events
     unsigned task_watchers;
-    struct work *recent[RECENT_TASKS]; // finished, kept for `dag`
-    size_t next_recent;
+    struct list recent; // finished tasks, kept for `dag`, oldest first
+    size_t recent_count;
 };
 
 // The earliest request that has failed between two syncs.

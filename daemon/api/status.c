@@ -173,7 +173,7 @@ bool serve_dag(struct request *request, struct error *error)
     struct client *client = request->client;
     const struct api *api = client->api;
     size_t limit = json_get_unsigned(request->json, "limit", DEFAULT_DAG_LIMIT);
-    const struct work **works = allocate_array(limit + RECENT_TASKS, sizeof(void *));
+    const struct work **works = allocate_array(limit + api->recent_count, sizeof(void *));
     size_t count = 0;
     const struct list *unfinished = &api->options.sched->tasks;
     for (struct list *link = unfinished->previous; link != unfinished && count < limit;
@@ -181,8 +181,8 @@ bool serve_dag(struct request *request, struct error *error)
         works[count] = work_of(CONTAINER_OF(link, struct task, in_sched));
         count += may_see(client, works[count]->user);
     }
-    for (size_t i = 0; i < RECENT_TASKS && api->recent[i]; i++) {
-        works[count] = api->recent[i];
+    list_each(work, &api->recent, struct work, pending.link) {
+        works[count] = work;
         count += may_see(client, works[count]->user);
     }
     qsort(works, count, sizeof(void *), compare_age);

@@ -35,11 +35,9 @@ struct work *work_create(const struct request *request, enum task_kind kind, con
 
 void work_destroy(struct work *work)
 {
-    if (work) {
-        task_fini(&work->task);
-        buffer_fini(&work->storage);
-        free(work);
-    }
+    task_fini(&work->task);
+    buffer_fini(&work->storage);
+    free(work);
 }
 
 void work_add_use(struct work *work, struct use use, struct binding binding)
@@ -132,9 +130,15 @@ static void on_finished(struct task *task)
 
     buffer_fini(&work->storage);
     work->client = NULL;
-    work_destroy(api->recent[api->next_recent]);
-    api->recent[api->next_recent] = work;
-    api->next_recent = (api->next_recent + 1) % RECENT_TASKS;
+    list_append(&api->recent, &work->pending.link);
+    api->recent_count++;
+}
+
+void works_forget(struct api *api, size_t keep_count)
+{
+    for (; api->recent_count > keep_count; api->recent_count--) {
+        work_destroy(list_pop(&api->recent, struct work, pending.link));
+    }
 }
 
 const struct entity_ops work_entity_ops = {

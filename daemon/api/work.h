@@ -15,8 +15,8 @@ struct reading {
 
 struct work {
     struct task task;
-    struct pending pending;
-    struct client *client; // NULL once finished
+    struct pending pending; // whose link serves the recent tasks afterwards
+    struct client *client;  // NULL once finished
     uint64_t client_number;
     uid_t user;
     bool is_quiet;
@@ -33,13 +33,16 @@ extern const struct entity_ops work_entity_ops;
 // With room for so many uses, and for `extra_size` bytes of the caller's at `extra`.
 struct work *work_create(const struct request *request, enum task_kind kind, const char *name,
                          size_t max_uses, size_t extra_size);
-void work_destroy(struct work *work); // takes NULL too
+void work_destroy(struct work *work);
 
 // Leaves out an empty range.
 void work_add_use(struct work *work, struct use use, struct binding binding);
 
 // Destroys the work if no device has all that it needs.
 bool work_submit(struct work *work, const struct request *request, struct error *error);
+
+// Frees the oldest finished tasks, down to so many.
+void works_forget(struct api *api, size_t keep_count);
 
 static inline struct work *work_of(const struct task *task)
 {
