@@ -20,7 +20,7 @@ void *allocate(size_t size)
     // from turning the pair back into calloc().
     void *memory = allocated(malloc(size ? size : 1));
     __asm__("" : "+r"(memory));
-    return memset(memory, 0, size);
+    return memset(memory, 0, size); // NOLINT(clang-analyzer-unix.Malloc): the barrier hides it
 }
 
 void *allocate_array(size_t count, size_t size)

@@ -17,6 +17,9 @@ add_compile_definitions(_GNU_SOURCE GRD_VERSION="${PROJECT_VERSION}")
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wformat=2;-Wvla>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 
+# Nothing replaces grd's functions at load time, so the compiler may inline them.
+add_compile_options(-fno-semantic-interposition)
+
 if(GRD_WERROR)
     add_compile_options($<$<COMPILE_LANGUAGE:C>:-Werror>)
 endif()

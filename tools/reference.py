@@ -10,8 +10,8 @@ Rule = dict[str, Any]
 PROTOCOL = json.loads((Path(__file__).parents[1] / "protocol/protocol.json").read_text())
 INTRODUCTION = """# Protocol reference
 
-Every operation, event and error. [The protocol](protocol.md) explains how they fit together. A field
-in bold is required. This page is made from `protocol/protocol.json` by
+Every operation, event and error. [The protocol](protocol.md) explains how they fit together.
+A field in bold is required. This page is made from `protocol/protocol.json` by
 `python3 tools/reference.py > docs/reference.md`.
 
 A `dtype` is one of {types}. A `value` is an element: see [values](protocol.md#values)."""

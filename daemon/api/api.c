@@ -143,7 +143,7 @@ bool client_wants_input(const struct client *client)
 {
     const struct settings *settings = client_settings(client);
     return client->queued < settings->max_queued &&
-           client->queued_bytes < settings->max_queued_bytes &&
+           client->held_bytes + client->task_bytes < settings->max_queued_bytes &&
            outbox_size(&client->outbox) < settings->max_unsent;
 }
 
@@ -163,7 +163,7 @@ uint64_t api_pump(struct api *api, uint64_t now_ns)
     struct list touched;
     list_init(&touched);
     list_splice(&touched, &api->touched);
-    for (struct client *client; (client = list_first(&touched, struct client, in_touched));) {
+    list_each_safe(client, &touched, struct client, in_touched) {
         if (requests_resume(client)) {
             deadline_ns = now_ns;
         }

@@ -54,7 +54,8 @@ struct client {
     bool is_poisoned;
     uint64_t poisoned_by;
     size_t queued; // requests held or unfinished
-    uint64_t queued_bytes;
+    uint64_t held_bytes;
+    uint64_t task_bytes;
 
     // See sync.h.
     struct list pending;

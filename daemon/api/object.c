@@ -59,6 +59,7 @@ bool serve_free(struct request *request, struct error *error)
     }
     HASH_DELETE(hh, client->objects, object);
     object_destroy(object, NULL);
+    sched_poke(client->entity.sched);
     reply_ok(client, request->id, request->is_quiet);
     return true;
 }

@@ -24,7 +24,7 @@ struct cursor {
 // NUL at the end, where it matches nothing.
 static char peek(const struct cursor *cursor)
 {
-    return cursor->at < cursor->end ? *cursor->at : '\0';
+    return (char)(cursor->at < cursor->end ? *cursor->at : '\0');
 }
 
 static bool accept(struct cursor *cursor, char wanted)

@@ -76,7 +76,10 @@ static bool is_outbox_full(const struct client *client)
 
 static bool must_wait(const struct request *request)
 {
-    return is_outbox_full(request->client) || module_holds_up(request);
+    // Even the requests of one message can make any number of edges.
+    const struct client *client = request->client;
+    return client->task_bytes >= client_settings(client)->max_queued_bytes ||
+           is_outbox_full(client) || module_holds_up(request);
 }
 
 static bool may_pass(const struct request *request)
@@ -129,7 +132,7 @@ static void hold(const struct request *request, const struct error *refusal)
                  (held->json ? tree_size(held->json) : 0);
     list_append(&client->held, &held->link);
     client->queued++;
-    client->queued_bytes += held->size;
+    client->held_bytes += held->size;
 }
 
 // Takes the request's storage.
@@ -153,7 +156,7 @@ static void release_first(struct client *client, const struct error *refusal)
 {
     struct held *held = list_pop(&client->held, struct held, link);
     client->queued--;
-    client->queued_bytes -= held->size;
+    client->held_bytes -= held->size;
     serve(&held->request, refusal ? refusal : held->refusal);
     buffer_fini(&held->request.storage);
     cJSON_Delete(held->json);

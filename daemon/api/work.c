@@ -66,14 +66,14 @@ bool work_submit(struct work *work, const struct request *request, struct error 
         work_destroy(work);
         return false;
     }
-    work->size += work->storage.capacity;
     work->task.is_awaited = !work->is_quiet;
     work->task.is_timed = events_watch_tasks(client);
-    client->queued_bytes += work->size;
     pending_begin(client, &work->pending, request->id);
     enum execution execution =
         client->has_own_execution ? client->execution : client_settings(client)->policies.execution;
     sched_submit(&client->entity, &work->task, execution, client->api->now_ns);
+    work->size += work->storage.capacity + work->task.node.parent_count * GRAPH_BYTES_PER_EDGE;
+    client->task_bytes += work->size;
     events_task_queued(work);
     if (request->is_cancelled) {
         work_cancel(work);
@@ -125,7 +125,7 @@ static void on_finished(struct task *task)
     if (task->failure) {
         reply_error(client, &task->request, task->failure);
     }
-    client->queued_bytes -= work->size;
+    client->task_bytes -= work->size;
     pending_end(client, &work->pending, task->failure);
 
     buffer_fini(&work->storage);

@@ -22,7 +22,7 @@ struct work {
     bool is_quiet;
     const char *tag; // or NULL
     struct progress *progress;
-    uint64_t size;         // as counted in `queued_bytes`
+    uint64_t size;         // as counted in `task_bytes`
     struct buffer storage; // a write's data, or a read's values as JSON
     struct reading reading;
     _Alignas(16) char extra[];

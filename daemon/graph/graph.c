@@ -147,7 +147,7 @@ void graph_add(struct node *node, bool reads_overlap)
     node->parents_left = node->parent_count;
 }
 
-void graph_remove(struct node *node, void (*notify)(struct node *child))
+void graph_remove(struct node *node, struct list *cut_edges)
 {
     assert(node->parents_left == 0);
     for (struct hold *hold; (hold = list_pop(&node->holds, struct hold, in_node));) {
@@ -164,11 +164,11 @@ void graph_remove(struct node *node, void (*notify)(struct node *child))
         }
         range_map_join(map, use->begin, use->end);
     }
-    for (struct edge *edge; (edge = list_pop(&node->children, struct edge, link));) {
+    list_each(edge, &node->children, struct edge, link) {
         edge->parent = NULL;
         edge->child->parents_left--;
-        notify(edge->child);
     }
+    list_splice(cut_edges, &node->children);
 }
 
 void node_fini(struct node *node)

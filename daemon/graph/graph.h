@@ -7,6 +7,9 @@
 #include "base/range_map.h"
 #include "protocol/parameter.h"
 
+// About what a node's memory grows by for each parent.
+#define GRAPH_BYTES_PER_EDGE 128
+
 struct resource {
     struct range_map order;  // as of the newest node
     struct range_map damage; // as of the nodes that have left: see damage.h
@@ -50,8 +53,8 @@ void resource_fini(struct resource *resource);
 // write.
 void graph_add(struct node *node, bool reads_overlap);
 
-// Takes out a node whose parents have left, and tells `notify` of each child.
-void graph_remove(struct node *node, void (*notify)(struct node *child));
+// Takes out a node whose parents have left, and moves the edges to its children onto `cut_edges`.
+void graph_remove(struct node *node, struct list *cut_edges);
 
 // Frees the list of parents, which outlasts the node's time in the graph.
 void node_fini(struct node *node);

@@ -55,11 +55,21 @@ uint64_t account_used_bytes(const struct account *account)
     return bytes;
 }
 
+bool account_fits(const struct account *account, unsigned device)
+{
+    // Half the room is taken as lost to the rounding of slabs.
+    const struct arena *arena = &account->arenas[device];
+    const struct pool *pool = arena->pool;
+    return account->array_bytes - arena->block_bytes <=
+           (pool->budget_bytes - pool->block_bytes) / 2;
+}
+
 struct array *array_create(struct account *account, uint64_t size)
 {
     unsigned device_count = account->memory->device_count;
     struct array *array = allocate(sizeof(*array) + device_count * sizeof(struct copy));
     account->references++;
+    account->array_bytes += round_up(size, BLOCK_ALIGNMENT);
     array->account = account;
     array->size = size;
     array->handles = 1;
@@ -123,6 +133,7 @@ void array_release(struct array *array)
     }
     resource_fini(&array->resource);
     range_map_fini(&array->validity);
+    array->account->array_bytes -= round_up(array->size, BLOCK_ALIGNMENT);
     account_release(array->account);
     free(array);
 }

@@ -21,6 +21,7 @@ struct memory {
 struct account {
     unsigned references;
     struct memory *memory;
+    uint64_t array_bytes; // that its arrays need on one device
     struct arena arenas[];
 };
 
@@ -47,6 +48,8 @@ struct array {
 struct account *account_create(struct memory *memory);
 void account_release(struct account *account);
 uint64_t account_used_bytes(const struct account *account);
+// Whether a device has room for all the account's arrays that are not there yet.
+bool account_fits(const struct account *account, unsigned device);
 
 // A new array has one handle.
 struct array *array_create(struct account *account, uint64_t size);

@@ -66,13 +66,35 @@ static bool overwrites(const struct task *task, const struct array *array)
     return covers;
 }
 
+static bool lacks_memory(const struct task *task, const struct use *use)
+{
+    return !use->is_token && !use_array(use)->copies[task->engine->index].block.address;
+}
+
+// When memory is short, a client's tasks take it in order. A program that fits when run serially
+// would otherwise lose an older task's room to a younger one.
+static bool may_allocate(const struct task *task)
+{
+    bool is_short = false;
+    for (size_t i = 0; i < task->node.use_count && !is_short; i++) {
+        const struct use *use = &task->node.uses[i];
+        is_short =
+            lacks_memory(task, use) && !account_fits(use_array(use)->account, task->engine->index);
+    }
+    const struct task *older = entity_oldest(task->entity);
+    while (is_short && older != task && older->state >= TASK_ISSUED) {
+        older = CONTAINER_OF(older->in_entity.next, struct task, in_entity);
+    }
+    return !is_short || older == task;
+}
+
 // Allocates for the uses from `index` on: for all of them or for none.
 static bool allocate_from(struct task *task, size_t index, struct error *error)
 {
     unsigned device = task->engine->index;
     for (; index < task->node.use_count; index++) {
         const struct use *use = &task->node.uses[index];
-        if (use->is_token || use_array(use)->copies[device].block.address) {
+        if (!lacks_memory(task, use)) {
             continue;
         }
         struct array *array = use_array(use);
@@ -171,6 +193,9 @@ static void start_move(struct task *task, struct array *array, struct gap gap)
 enum task_state supply_task(struct task *task)
 {
     struct error error;
+    if (!may_allocate(task)) {
+        return TASK_PARKED;
+    }
     if (!allocate_from(task, 0, &error)) {
         if (error.code == ERROR_OUT_OF_MEMORY && memory_may_come(task)) {
             return TASK_PARKED;

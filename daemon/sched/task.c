@@ -132,11 +132,6 @@ static void record_outcome(struct task *task)
     counts->faults += task->failure && task->failure->code == ERROR_FAULT;
 }
 
-static void advance_child(struct node *child)
-{
-    task_advance(task_of(child));
-}
-
 void task_finish(struct task *task)
 {
     struct entity *entity = task->entity;
@@ -153,7 +148,9 @@ void task_finish(struct task *task)
         // Only now, so that its children see the damage before they can be issued.
         release_children(task);
     }
-    graph_remove(&task->node, advance_child);
+    struct list cut_edges;
+    list_init(&cut_edges);
+    graph_remove(&task->node, &cut_edges);
     for (size_t i = 0; i < task->node.use_count; i++) {
         if (!task->node.uses[i].is_token) {
             array_release(use_array(&task->node.uses[i]));
@@ -163,9 +160,13 @@ void task_finish(struct task *task)
         code_release(task->code);
     }
     entity->task_count--;
+    entity->ops->finished(task);
+
+    list_each(edge, &cut_edges, struct edge, link) {
+        task_advance(task_of(edge->child));
+    }
     if (entity->task_count) {
         task_advance(entity_oldest(entity));
         entity_update(entity);
     }
-    entity->ops->finished(task);
 }

@@ -13,13 +13,32 @@ struct reading {
     struct error *error;
 };
 
+// A value without its quotes or comment, which inih would look for inside the quotes too. NULL if a
+// quote is not closed, or more than a comment follows it.
+static char *value_text(const char *value)
+{
+    if (value[0] == '"' || value[0] == '\'') {
+        const char *close = strchr(value + 1, value[0]);
+        bool is_whole = close && strchr(";#", close[1 + strspn(close + 1, " \t")]);
+        return is_whole ? allocated(strndup(value + 1, (size_t)(close - value - 1))) : NULL;
+    }
+    size_t size = 0;
+    for (size_t at = 0; !strchr(";#", value[at]); at = size + strspn(value + size, " \t")) {
+        size = at + strcspn(value + at, " \t");
+    }
+    return allocated(strndup(value, size));
+}
+
 static int take_entry(void *context, const char *section, const char *name, const char *value)
 {
     struct reading *reading = context;
-    size_t size = strlen(value);
-    bool is_quoted = size >= 2 && strchr("\"'", value[0]) && value[size - 1] == value[0];
-    char *text = allocated(strndup(value + is_quoted, is_quoted ? size - 2 : size));
-    char *key = allocate_format("%s.%s", section, name);
+    char *text = value_text(value);
+    if (!text) {
+        return FAIL(reading->error, ERROR_BAD_REQUEST,
+                    "%.48s: a quoted value must end with its quote", name);
+    }
+    section += strspn(section, " \t");
+    char *key = allocate_format("%.*s.%s", (int)strcspn(section, " \t"), section, name);
     struct error unknown;
     bool is_qualified = setting_find(key, &unknown) != NULL;
     bool is_set = settings_set(reading->settings, is_qualified ? key : name, text, reading->error);
@@ -42,7 +61,7 @@ static bool parse_text(struct settings *settings, struct buffer *text, const cha
     }
     ini_allow_multiline = false;
     ini_stop_on_first_error = true;
-    ini_inline_comment_prefixes = ";#";
+    ini_allow_inline_comments = false;
     ini_use_stack = false;
     ini_initial_alloc = ini_max_line = (int)text->size + 3;
 

@@ -43,6 +43,8 @@ def test_conflicting_tasks_run_in_order(tools, uses):
     assert second["parents"] == [first["task"]]
     assert second["stream"] == first["stream"]
     assert second["start_us"] >= first["end_us"]
+    changes = [(event["task"], event["state"]) for event in tools.client.events]
+    assert changes.index((first["task"], "done")) < changes.index((second["task"], "running"))
 
 
 def test_an_argument_may_promise_to_only_read(tools):

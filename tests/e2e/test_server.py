@@ -267,6 +267,22 @@ def test_a_flood_is_paced_and_nothing_is_lost(start_daemon):
     assert tools.client.read(array)[0] == 2001
 
 
+def test_edges_count_as_queued_bytes(start_daemon):
+    daemon = start_daemon(max_queued_bytes="2M")
+    tools = Toolbox(daemon.connect())
+    client, array = tools.client, tools.ints(400)
+    tools.jam(700, array)
+    launch = {"module": tools.module, "kernel": "nap", "grid": 1, "block": 1, "quiet": True}
+    writes = [{"array": array, "offset": at, "count": 1, "value": at} for at in range(400)]
+    requests = [client.request("fill", quiet=True, **fields) for fields in writes]
+    requests += [client.request("launch", args=[ref(array), None, 0], **launch) for _ in writes]
+    client.send_batch(requests)
+    other = daemon.connect()
+    wait_until(lambda: other.call("status")["tasks"]["queued"] > JAM_COUNT)
+    assert other.call("status")["tasks"]["queued"] < JAM_COUNT + 500
+    assert client.read(array).tolist() == list(range(400))
+
+
 def test_a_slow_subscriber_loses_events_but_no_reply(start_daemon):
     daemon = start_daemon(max_unsent="1M")
     worker = daemon.connect()

@@ -29,14 +29,15 @@ static struct node *add(struct fixture *fixture, enum access access, uint64_t be
     return &fixture->nodes[index];
 }
 
-static void on_parent_left(struct node *child)
-{
-    assert_true(child->parents_left < child->parent_count);
-}
-
 static void leave(struct fixture *fixture, struct node *node)
 {
-    graph_remove(node, on_parent_left);
+    struct list cut_edges;
+    list_init(&cut_edges);
+    graph_remove(node, &cut_edges);
+    list_each(edge, &cut_edges, struct edge, link) {
+        assert_null(edge->parent);
+        assert_true(edge->child->parents_left < edge->child->parent_count);
+    }
     node_fini(node);
     fixture->has_left[node->number - 1] = true;
 }

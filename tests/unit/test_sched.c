@@ -96,6 +96,26 @@ static void a_task_waits_for_the_memory_of_a_freed_array(void **state)
     scene_fini(&scene);
 }
 
+static void a_younger_task_does_not_take_an_older_ones_room(void **state)
+{
+    (void)state;
+    struct scene scene;
+    scene_init(&scene, 1, NULL);
+    uint64_t most = rig_device_info().memory_bytes * 3 / 4;
+    for (int i = 0; i < 3; i++) {
+        scene_launch(&scene, scene.client, KERNEL_SHORT, "x");
+    }
+    struct sim_array *first = scene.arrays[0] = sim_array_create(scene.client, most);
+    struct record *older = scene_launch(&scene, scene.client, KERNEL_SHORT, "xa");
+    sim_array_close(first);
+    struct record *younger =
+        scene_transfer(&scene, TASK_FILL, sim_array_create(scene.client, most));
+    rig_drain(&scene.rig);
+    assert_int_equal(older->outcome, ERROR_NONE);
+    assert_int_equal(younger->outcome, ERROR_NONE);
+    scene_fini(&scene);
+}
+
 // Far more tasks than may park wait for memory, which an older task that is not yet ready will
 // free.
 static void parked_tasks_do_not_shut_out_the_oldest(void **state)
@@ -164,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_higher_priority_is_issued_first),
         cmocka_unit_test(sync_execution_holds_only_its_own_client),
         cmocka_unit_test(a_task_waits_for_the_memory_of_a_freed_array),
+        cmocka_unit_test(a_younger_task_does_not_take_an_older_ones_room),
         cmocka_unit_test(parked_tasks_do_not_shut_out_the_oldest),
         cmocka_unit_test(a_stalled_read_holds_up_only_writers_of_its_range),
         cmocka_unit_test(a_large_array_moves_between_devices_whole),

@@ -2,6 +2,8 @@
 #include "daemon/compile/output.h"
 #include "daemon/device/cuda/gpu.h"
 
+#include <assert.h>
+
 // A wide pattern is first written to so many elements, and then copied onto itself.
 #define FILL_SEED_COUNT 16384
 
@@ -41,24 +43,29 @@ void command_land(struct command *command, uint64_t progress, const struct piece
     }
 }
 
+bool command_launch(const struct command *command, CUstream stream, struct error *error)
+{
+    const struct launch *launch = &command->launch;
+    return CUDA(error, cuLaunchKernel, launch->function->handle, launch->grid[0], launch->grid[1],
+                launch->grid[2], launch->block[0], launch->block[1], launch->block[2],
+                launch->shared_bytes, stream, launch->arguments, NULL) ||
+           FAIL_AT(error, "%.120s: ", launch->name);
+}
+
 static bool issue_launch(const struct command *command, CUstream stream, const struct piece *piece,
                          struct error *error)
 {
-    const struct launch *launch = &command->launch;
     CUdeviceptr output = output_buffer_of(command);
-    bool is_issued =
-        (!output || CUDA(error, cuMemsetD8Async, output, 0, OUTPUT_HEADER_SIZE, stream)) &&
-        CUDA(error, cuLaunchKernel, launch->function->handle, launch->grid[0], launch->grid[1],
-             launch->grid[2], launch->block[0], launch->block[1], launch->block[2],
-             launch->shared_bytes, stream, launch->arguments, NULL) &&
-        (!output || CUDA(error, cuMemcpyDtoHAsync, piece->bytes, output, piece->size, stream));
-    return is_issued || FAIL_AT(error, "%.120s: ", launch->name);
+    return (!output || CUDA(error, cuMemsetD8Async, output, 0, OUTPUT_HEADER_SIZE, stream)) &&
+           command_launch(command, stream, error) &&
+           (!output || CUDA(error, cuMemcpyDtoHAsync, piece->bytes, output, piece->size, stream));
 }
 
 // The driver sets at most four bytes at a time.
 static bool issue_wide_fill(CUdeviceptr to, uint64_t size, const uint32_t *words, unsigned width,
                             CUstream stream, struct error *error)
 {
+    assert(width > sizeof(*words));
     uint64_t count = min_u64(size / width, FILL_SEED_COUNT);
     for (size_t i = 0; i < width / sizeof(*words); i++) {
         if (!CUDA(error, cuMemsetD2D32Async, to + i * sizeof(*words), width, words[i], 1, count,

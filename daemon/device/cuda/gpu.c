@@ -36,6 +36,7 @@ static const char *gpu_failure(struct device *device)
 
 static void gpu_destroy(struct gpu *gpu)
 {
+    crew_fini(&gpu->crew);
     if (gpu->context) {
         driver.cuCtxSetCurrent(gpu->context);
         lanes_fini(gpu);
@@ -113,6 +114,7 @@ static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
         return false;
     }
     priorities[PRIORITY_NORMAL] = (priorities[PRIORITY_LOW] + priorities[PRIORITY_HIGH]) / 2;
+    crew_init(&gpu->crew, gpu->context, gpu->spin_ns);
     int code = pthread_create(&gpu->thread, NULL, gpu_work, gpu);
     return code == 0 || FAIL(error, ERROR_FAILED, "cannot start a thread: %s", strerror(code));
 }

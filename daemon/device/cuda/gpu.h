@@ -33,10 +33,10 @@ struct gpu {
     // The worker's own.
     struct list busy_lanes;
     size_t busy_lane_count;
-    size_t issuing_lane_count; // in the last round
-    size_t unissued_count;
+    size_t unissued_lane_count;       // lanes that have unissued commands
     struct list ended;                // commands not yet handed over
     struct list spare_checkpoints[2]; // plain, and with stopwatches
+    struct crew crew;
     struct staging staging;
     struct timing timing;
     struct lane lanes[DEVICE_MAX_STREAMS];
@@ -48,7 +48,7 @@ static inline struct gpu *gpu_of(struct device *device)
 }
 
 // worker.c: the thread's function.
-void *gpu_work(void *gpu);
+void *gpu_work(void *context);
 
 // slab.c, for the loop's thread.
 bool gpu_find_granularity(struct gpu *gpu, struct error *error);
@@ -72,6 +72,8 @@ void command_land(struct command *command, uint64_t progress, const struct piece
 // Gives the driver the step that starts at `progress`. Only transfers have more than one.
 bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, uint64_t progress,
                    const struct piece *piece, struct error *error);
+// Only the call that starts a kernel. Any thread may make it.
+bool command_launch(const struct command *command, CUstream stream, struct error *error);
 // Whether a command has steps left after so many staged bytes.
 bool command_has_more(const struct command *command, uint64_t progress);
 // The driver loads its own kernels at first use, which would wait for a client's.

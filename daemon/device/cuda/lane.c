@@ -170,22 +170,18 @@ static void lane_note_issued(struct lane *lane, struct command *command)
     lane->uncovered_work_ns += command->estimate_ns;
     lane->progress = 0;
     lane->awaited = command->is_awaited ? lane->issued : lane->awaited;
-    lane->gpu->unissued_count--;
     list_remove(&command->link);
+    lane->gpu->unissued_lane_count -= list_is_empty(&lane->unissued);
     list_append(&lane->in_flight, &command->link);
 }
 
-static bool lane_step(struct lane *lane, struct command *command, struct error *error)
+// What comes after a step. If the driver refused it, `error` says why.
+static bool lane_end_step(struct lane *lane, bool is_issued, struct piece piece,
+                          struct error *error)
 {
     struct gpu *gpu = lane->gpu;
-    uint64_t progress = lane->progress;
-    uint64_t size = command_staging_size(command, progress);
-    struct piece piece = {0};
-    if (progress == 0 && !lane_begin(lane, command, error)) {
-        return false;
-    }
-    if ((size && !staging_take(&gpu->staging, size, &piece, error)) ||
-        !command_issue(gpu, command, lane->stream, progress, &piece, error)) {
+    struct command *command = CONTAINER_OF(lane->unissued.next, struct command, link);
+    if (!is_issued) {
         // After a fault every call fails, even one about an event that fired long ago.
         struct error fault;
         if (!CUDA(&fault, cuEventQuery, gpu->timing.anchor)) {
@@ -193,8 +189,9 @@ static bool lane_step(struct lane *lane, struct command *command, struct error *
         }
         command->failure = allocate_copy(error, sizeof(*error));
     }
+    uint64_t progress = lane->progress;
     lane->staged_bytes += piece.size;
-    lane->progress += size;
+    lane->progress += piece.size;
 
     struct checkpoint *checkpoint = NULL;
     if (command->failure || !command_has_more(command, lane->progress)) {
@@ -214,22 +211,51 @@ static bool lane_step(struct lane *lane, struct command *command, struct error *
     return checkpoint_record(lane, checkpoint, error);
 }
 
-bool lane_issue(struct lane *lane, size_t most, size_t *done, struct error *error)
+static bool lane_step(struct lane *lane, struct command *command, struct error *error)
 {
-    for (; most; most--) {
-        struct command *command = list_first(&lane->unissued, struct command, link);
-        if (!command || !lane_can_step(lane, command)) {
-            break;
-        }
-        if (!lane_step(lane, command, error)) {
-            return false;
+    struct gpu *gpu = lane->gpu;
+    uint64_t size = command_staging_size(command, lane->progress);
+    if (lane->progress == 0 && !lane_begin(lane, command, error)) {
+        return false;
+    }
+    if (command->kind == COMMAND_LAUNCH && size == 0 && gpu->unissued_lane_count > 1 &&
+        (lane->hand = crew_give(&gpu->crew, command, lane->stream))) {
+        return true;
+    }
+    struct piece piece = {0};
+    bool is_issued = (!size || staging_take(&gpu->staging, size, &piece, error)) &&
+                     command_issue(gpu, command, lane->stream, lane->progress, &piece, error);
+    return lane_end_step(lane, is_issued, piece, error);
+}
+
+static bool lane_relieve_hand(struct lane *lane, struct error *error)
+{
+    bool is_issued = lane->hand->is_issued;
+    if (!is_issued) {
+        *error = lane->hand->error;
+    }
+    hand_relieve(lane->hand);
+    lane->hand = NULL;
+    return is_issued;
+}
+
+bool lane_issue(struct lane *lane, size_t *done, struct error *error)
+{
+    if (lane->hand) {
+        if (!hand_is_done(lane->hand)) {
+            return true;
         }
         ++*done;
-        if (lane->progress) {
-            break; // filling a piece takes as long as dozens of launches
+        if (!lane_end_step(lane, lane_relieve_hand(lane, error), (struct piece){0}, error)) {
+            return false;
         }
     }
-    return true;
+    struct command *command = list_first(&lane->unissued, struct command, link);
+    if (!command || !lane_can_step(lane, command)) {
+        return true;
+    }
+    ++*done;
+    return lane_step(lane, command, error);
 }
 
 static bool lane_pass_to(struct lane *lane, const struct checkpoint *last, struct error *error);
@@ -305,6 +331,12 @@ bool lane_poll(struct lane *lane, size_t *done, struct error *error)
 
 void lane_abandon(struct lane *lane, struct list *commands)
 {
+    while (lane->hand) {
+        struct error ignored;
+        if (hand_is_done(lane->hand)) {
+            lane_relieve_hand(lane, &ignored);
+        }
+    }
     list_each_safe(checkpoint, &lane->checkpoints, struct checkpoint, link) {
         checkpoint_give(lane, checkpoint);
     }

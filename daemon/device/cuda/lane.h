@@ -3,6 +3,7 @@
 // cost time, so a run of short commands that nobody waits for shares one.
 #pragma once
 
+#include "daemon/device/cuda/crew.h"
 #include "daemon/device/cuda/staging.h"
 #include "daemon/device/cuda/timing.h"
 #include "daemon/device/device.h"
@@ -28,6 +29,7 @@ struct lane {
     // Of the first unissued command, if it has begun.
     uint64_t progress;
     struct checkpoint *stopwatch;
+    struct hand *hand; // that is launching it
 };
 
 void lane_init(struct lane *lane, struct gpu *gpu);
@@ -36,8 +38,8 @@ void lanes_fini(struct gpu *gpu);
 
 // In these three, false means that the GPU has failed for good. They count what they get done.
 
-// Issues up to so many commands, as far as their waits are issued.
-bool lane_issue(struct lane *lane, size_t most, size_t *done, struct error *error);
+// Takes one step, if the commands that it waits for are issued.
+bool lane_issue(struct lane *lane, size_t *done, struct error *error);
 // Puts a checkpoint behind the issued commands, unless there is one.
 bool lane_cover(struct lane *lane, struct error *error);
 // Moves the commands that have ended to the GPU's `ended`.

@@ -1,5 +1,5 @@
-// The GPU's thread. Lanes take turns, so one stream's flood delays another's command by only a few
-// launches. After any activity the thread spins for a moment, and then sleeps ever longer.
+// The GPU's thread. Lanes take turns, so one stream's flood delays another's command by only a
+// launch. After any activity the thread spins for a moment, and then sleeps ever longer.
 #include "base/allocate.h"
 #include "base/clock.h"
 #include "daemon/device/cuda/gpu.h"
@@ -7,7 +7,6 @@
 
 #include <sys/prctl.h>
 
-#define COMMANDS_PER_ROUND 32
 // While there is more to issue, lanes are polled only so often: the first for those with a command
 // that is awaited.
 #define AWAITED_POLL_PERIOD_NS (30 * NS_PER_US)
@@ -42,6 +41,7 @@ static void give_up(struct gpu *gpu, const struct error *cause)
         }
         lane_abandon(lane, &commands);
     }
+    gpu->unissued_lane_count = gpu->busy_lane_count = 0;
     gpu->failure = *cause;
     atomic_store(&gpu->has_failed, true);
     log_error(LOG_DEVICE, "%s can run nothing more until grd is restarted: %s",
@@ -82,8 +82,8 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
             gpu->busy_lane_count++;
             lane->polled_ns = now_ns;
         }
+        gpu->unissued_lane_count += list_is_empty(&lane->unissued);
         list_append(&lane->unissued, &command->link);
-        gpu->unissued_count++;
         needs_clock |= command->is_timed;
     }
     return !was_idle || !needs_clock || timing_refresh(&gpu->timing, error);
@@ -92,18 +92,15 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
 // Lanes that issue go to the back, where polling starts.
 static bool issue_round(struct gpu *gpu, size_t *issued, struct error *error)
 {
-    size_t share = max_u64(1, COMMANDS_PER_ROUND / max_u64(1, gpu->issuing_lane_count));
     struct list *link = gpu->busy_lanes.next;
-    gpu->issuing_lane_count = 0;
-    for (size_t left = gpu->busy_lane_count; left && gpu->unissued_count; left--) {
+    for (size_t left = gpu->busy_lane_count; left && gpu->unissued_lane_count; left--) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
         size_t before = *issued;
         link = link->next;
-        if (!lane_issue(lane, share, issued, error)) {
+        if (!lane_issue(lane, issued, error)) {
             return false;
         }
         if (*issued != before) {
-            gpu->issuing_lane_count++;
             list_remove(&lane->link);
             list_append(&gpu->busy_lanes, &lane->link);
         }
@@ -139,7 +136,8 @@ static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct err
 {
     size_t issued = 0;
     bool is_well = take_incoming(gpu, now_ns, done, error) && issue_round(gpu, &issued, error) &&
-                   poll_round(gpu, issued && gpu->unissued_count, now_ns, done, error);
+                   poll_round(gpu, (issued && gpu->unissued_lane_count) || gpu->crew.busy_count,
+                              now_ns, done, error);
     *done += issued;
     return is_well;
 }
@@ -193,7 +191,9 @@ void *gpu_work(void *context)
         now_ns = clock_now_ns();
         if (done) {
             active_ns = now_ns;
-        } else if (now_ns - active_ns >= gpu->spin_ns && !rest(gpu, now_ns, now_ns - active_ns)) {
+        } else if (gpu->crew.busy_count || now_ns - active_ns < gpu->spin_ns) {
+            clock_relax();
+        } else if (!rest(gpu, now_ns, now_ns - active_ns)) {
             return NULL;
         }
     }
