@@ -214,6 +214,39 @@ def test_sync_does_not_wait_for_later_tasks(tools):
     tools.client.wait(later)
 
 
+def send_wide_batch(tools, rounds):
+    """Sixteen arrays keep adding their neighbours. Gives them, and what they should then hold."""
+    client = tools.client
+    model = {tools.ints(): np.ones(1, "uint32") for _ in range(16)}
+    arrays = list(model)
+    requests = [client.request("fill", array=array, value=1) for array in arrays]
+    for step in range(16 * rounds):
+        source, target = arrays[(step * 7 + 1) % 16], arrays[step % 16]
+        fields = {"module": tools.module, "kernel": "add", "grid": 1, "block": 1}
+        requests.append(client.request("launch", args=[ref(source), ref(target)], **fields))
+        model[target] += model[source]
+    client.send_batch(requests)
+    return model
+
+
+def test_a_wide_batch_of_tiny_kernels(tools):
+    for array, expected in send_wide_batch(tools, rounds=500).items():
+        assert tools.client.read(array).tobytes() == expected.tobytes()
+
+
+@pytest.mark.gpu
+def test_a_fault_in_a_flood_leaves_no_request_unanswered(start_daemon):
+    daemon = start_daemon()
+    flood, culprit = Toolbox(daemon.connect()), Toolbox(daemon.connect())
+    first = flood.client.next_id
+    model = send_wide_batch(flood, rounds=4000)
+    assert "error" in culprit.client.reply(culprit.launch("put", 1, None, 1))
+    with pytest.raises(Refused):
+        flood.client.read(next(iter(model)))
+    flood.client.reply(flood.client.send("sync"))
+    assert flood.client.answered >= set(range(first, flood.client.next_id))
+
+
 @pytest.mark.gpu
 def test_a_fault_is_reported_and_nothing_hangs(start_daemon):
     daemon = start_daemon()
