@@ -42,6 +42,12 @@ void text_append_printable(struct buffer *buffer, const char *text)
     }
 }
 
+const char *text_skip_mark(const char *text)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    return strncmp(text, mark, strlen(mark)) == 0 ? text + strlen(mark) : text;
+}
+
 struct size_text text_size(uint64_t size_bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

@@ -10,6 +10,9 @@ size_t text_character_size(const char *text, size_t size);
 // by a client can neither forge a line nor steer a terminal.
 void text_append_printable(struct buffer *buffer, const char *text);
 
+// The text after the byte order mark that some editors put first, if it has one.
+const char *text_skip_mark(const char *text);
+
 struct size_text {
     char text[16];
 };

@@ -15,10 +15,10 @@ add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settin
                                 settings/table.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
 
-add_library(grd_api STATIC api/api.c api/configure.c api/events.c api/launch.c api/members.c
-                           api/module.c api/object.c api/outbox.c api/parser.c api/read.c
-                           api/reply.c api/request.c api/status.c api/sync.c api/transfer.c
-                           api/work.c)
+add_library(grd_api STATIC api/api.c api/cancel.c api/configure.c api/events.c api/launch.c
+                           api/members.c api/module.c api/object.c api/outbox.c api/parser.c
+                           api/read.c api/reply.c api/request.c api/status.c api/sync.c
+                           api/transfer.c api/work.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
 
 add_library(grd_net STATIC net/connection.c net/guard.c net/http.c net/listener.c net/server.c)

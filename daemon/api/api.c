@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define RECENT_TASKS 1024
+#define STRANGER_MAX_MESSAGE MIB // over TCP, until the token is shown
 
 struct api *api_create(const struct api_options *options)
 {
@@ -137,6 +138,12 @@ struct message *client_take_message(struct client *client)
         sched_poke(client->entity.sched);
     }
     return message;
+}
+
+uint64_t client_max_message(const struct client *client)
+{
+    uint64_t most = client_settings(client)->max_message;
+    return client->name || client->peer.is_local ? most : min_u64(most, STRANGER_MAX_MESSAGE);
 }
 
 bool client_wants_input(const struct client *client)

@@ -64,6 +64,7 @@ void client_touch(struct client *client);
 
 // The caller destroys it. NULL if there is none.
 struct message *client_take_message(struct client *client);
+uint64_t client_max_message(const struct client *client);
 bool client_wants_input(const struct client *client);
 // Once its messages are sent.
 bool client_wants_close(const struct client *client);

@@ -51,11 +51,13 @@ struct client {
     // See request.c.
     uint64_t next_id;
     struct list held;
+    bool has_been_quiet;
     bool is_poisoned;
     uint64_t poisoned_by;
     size_t queued; // requests held or unfinished
     uint64_t held_bytes;
-    uint64_t task_bytes;
+    uint64_t task_bytes;      // and those of modules that compile
+    struct work *works_by_id; // see cancel.c
 
     // See sync.h.
     struct list pending;

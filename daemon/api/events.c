@@ -17,6 +17,7 @@ struct progress {
     char *tag;
     uint64_t done;
     uint64_t total;
+    struct list works; // that `cancel` may yet reach
     struct list in_changed;
     struct list in_complete;
     UT_hash_handle hh;
@@ -181,13 +182,26 @@ static void publish_progress(struct client *client, struct progress *progress)
     }
 }
 
-static struct progress *progress_open(struct client *client, const char *tag)
+static struct progress *progress_find(const struct client *client, const char *tag)
 {
     struct progress *progress = NULL;
     HASH_FIND_STR(client->progress, tag, progress);
+    return progress;
+}
+
+struct list *events_tagged_works(const struct client *client, const char *tag)
+{
+    struct progress *progress = progress_find(client, tag);
+    return progress ? &progress->works : NULL;
+}
+
+static struct progress *progress_open(struct client *client, const char *tag)
+{
+    struct progress *progress = progress_find(client, tag);
     if (!progress) {
         progress = allocate(sizeof(*progress));
         progress->tag = allocate_string(tag);
+        list_init(&progress->works);
         list_init(&progress->in_changed);
         list_init(&progress->in_complete);
         HASH_ADD_KEYPTR(hh, client->progress, progress->tag, strlen(tag), progress);
@@ -202,6 +216,7 @@ void events_task_queued(struct work *work)
     if (work->tag) {
         work->progress = progress_open(work->client, work->tag);
         work->progress->total++;
+        list_append(&work->progress->works, &work->in_tag);
     }
     publish_task(work);
 }

@@ -11,6 +11,9 @@ void events_unsubscribe(struct client *client);
 // Whether anybody subscribes to this client's tasks.
 bool events_watch_tasks(const struct client *client);
 
+// The list of a tag's unfinished tasks, or NULL.
+struct list *events_tagged_works(const struct client *client, const char *tag);
+
 void events_task_queued(struct work *work);
 void events_task_started(const struct work *work);
 void events_task_finished(const struct work *work);

@@ -2,6 +2,7 @@
 #include "daemon/api/module.h"
 
 #include "base/allocate.h"
+#include "base/text.h"
 #include "daemon/api/request.h"
 
 #include <stdlib.h>
@@ -49,6 +50,7 @@ static void module_settle(struct module *module)
     }
     module->is_settled = true;
     client->unsettled_modules--;
+    client->task_bytes -= module->size;
     pending_end(client, &module->pending, module->failure);
 }
 
@@ -192,7 +194,7 @@ static bool parse_code(const struct request *request, struct recipe *recipe, str
                     "give exactly one of \"source\", \"ptx\" and a cubin as the payload");
     }
     recipe->kind = source ? RECIPE_SOURCE : ptx ? RECIPE_PTX : RECIPE_CUBIN;
-    recipe->code = source ? source : ptx ? ptx : request->payload;
+    recipe->code = request->payload ? request->payload : text_skip_mark(source ? source : ptx);
     recipe->code_size = request->payload ? request->payload_size : strlen(recipe->code);
     return true;
 }
@@ -220,7 +222,8 @@ static bool start_builds(struct module *module, const struct request *request, s
         words[recipe.kernel_count + recipe.option_count++] = item->valuestring;
     }
     cJSON_ArrayForEach(item, headers) {
-        files[recipe.header_count++] = (struct recipe_header){item->string, item->valuestring};
+        files[recipe.header_count++] =
+            (struct recipe_header){item->string, text_skip_mark(item->valuestring)};
     }
 
     bool is_valid = parse_code(request, &recipe, error) && recipe_check(&recipe, error);
@@ -253,6 +256,8 @@ bool serve_module(struct request *request, struct error *error)
     object_add(request->client, request->id)->module = module;
     pending_begin(request->client, &module->pending, request->id);
     request->client->unsettled_modules++;
+    module->size = request_size(request);
+    request->client->task_bytes += module->size;
     return true;
 }
 

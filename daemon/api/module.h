@@ -29,6 +29,7 @@ struct target {
 struct module {
     struct client *client;
     struct pending pending;
+    uint64_t size; // as counted in `task_bytes` until it is settled
     bool is_quiet;
     bool is_settled; // it is ready, or has failed
     bool was_cached;

@@ -40,6 +40,9 @@ bool serve_read(struct request *request, struct error *error)
 void *read_take_piece(struct task *task, uint64_t size, struct error *error)
 {
     struct client *client = work_of(task)->client;
+    if (work_of(task)->reading.is_json && task->job_count) {
+        return NULL; // writing one piece out takes the loop long enough
+    }
     // Reads leave room for events, and those that wait behind a kernel leave room for the others.
     uint64_t allowance = client_settings(client)->max_unsent / (task->node.parents_left ? 8 : 4);
     if (client->piece_bytes + outbox_size(&client->outbox) >= allowance) {

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #define REQUESTS_PER_ISSUE 4
+// Each may have to be held, in many times the room of its text.
+#define MAX_BATCH_COUNT 262144
 
 struct held {
     struct list link;
@@ -27,6 +29,8 @@ static void refuse(struct request *request, const struct error *error)
 {
     struct client *client = request->client;
     reply_error(client, request->has_id ? &request->id : NULL, error);
+    // A stranger gets one try.
+    client->is_dismissed |= !client->name && !client->peer.is_local;
     if (request->is_quiet) {
         // The client is not listening, and its later tasks may count on this one.
         uint64_t id = request->has_id ? request->id : client->next_id;
@@ -116,6 +120,11 @@ static uint64_t tree_size(const cJSON *node)
     return size;
 }
 
+uint64_t request_size(const struct request *request)
+{
+    return request->storage.capacity + (request->json ? tree_size(request->json) : 0);
+}
+
 static void hold(const struct request *request, const struct error *refusal)
 {
     struct client *client = request->client;
@@ -128,8 +137,7 @@ static void hold(const struct request *request, const struct error *refusal)
         refusal = &error;
     }
     held->refusal = refusal ? allocate_copy(refusal, sizeof(*refusal)) : NULL;
-    held->size = sizeof(*held) + request->storage.capacity + (refusal ? sizeof(*refusal) : 0) +
-                 (held->json ? tree_size(held->json) : 0);
+    held->size = sizeof(*held) + request_size(request) + (refusal ? sizeof(*refusal) : 0);
     list_append(&client->held, &held->link);
     client->queued++;
     client->held_bytes += held->size;
@@ -140,12 +148,15 @@ static void receive(struct request *request, const struct error *refusal)
 {
     struct client *client = request->client;
     struct error error;
-    request->is_quiet = json_get_flag(request->json, "quiet");
+    request->is_quiet |= json_get_flag(request->json, "quiet");
+    client->has_been_quiet |= request->is_quiet;
     if (!take_id(request, &error) && !refusal) {
         refusal = &error;
     }
     if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
         serve(request, refusal);
+        buffer_fini(&request->storage);
+    } else if (client->is_dismissed) {
         buffer_fini(&request->storage);
     } else {
         hold(request, refusal);
@@ -216,12 +227,27 @@ static void end_message(struct client *client)
     sched_run(client->api->options.sched, clock_now_ns());
 }
 
+// A message that cannot be read may have held quiet requests, on which later tasks count.
+static bool mentions_quiet(const char *text, size_t size)
+{
+    // The parser may have overwritten the closing quote.
+    static const char key[] = "\"quiet";
+    return size && memmem(text, size, key, strlen(key));
+}
+
 void client_receive_text(struct client *client, char *text, size_t size)
 {
     struct error error;
     begin_message(client);
     const cJSON *json = parser_read(&client->api->parser, text, size, &error);
-    if (json && json->type == cJSON_Array) {
+    if (json && json->type == cJSON_Array && cJSON_GetArraySize(json) > MAX_BATCH_COUNT) {
+        error_set(&error, ERROR_LIMIT, "a batch may hold at most %d requests", MAX_BATCH_COUNT);
+        json = NULL;
+    }
+    if (!json) {
+        receive(&(struct request){.client = client, .is_quiet = mentions_quiet(text, size)},
+                &error);
+    } else if (json->type == cJSON_Array) {
         size_t count = 0;
         for (const cJSON *item = json->child; item; item = item->next) {
             receive(&(struct request){.client = client, .json = item}, NULL);
@@ -231,7 +257,7 @@ void client_receive_text(struct client *client, char *text, size_t size)
             }
         }
     } else {
-        receive(&(struct request){.client = client, .json = json}, json ? NULL : &error);
+        receive(&(struct request){.client = client, .json = json}, NULL);
     }
     end_message(client);
 }
@@ -256,6 +282,7 @@ void client_receive_binary(struct client *client, struct buffer *message)
     *message = (struct buffer){0};
     begin_message(client);
     bool is_read = read_frame(&request, &request.storage, &error);
+    request.is_quiet = !is_read && mentions_quiet(request.storage.data, request.storage.size);
     receive(&request, is_read ? NULL : &error);
     end_message(client);
 }
@@ -270,6 +297,9 @@ void client_refuse_message(struct client *client, struct buffer *start, bool is_
         read_frame(&request, start, &unreadable);
     }
     request.payload = NULL;
+    // The word may be in the part that was not kept.
+    request.is_quiet =
+        !request.json && (client->has_been_quiet || mentions_quiet(start->data, start->size));
     receive(&request, error);
     end_message(client);
 }

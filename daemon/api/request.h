@@ -4,6 +4,9 @@
 
 #include "daemon/api/client.h"
 
+// About how much memory a copy of it takes.
+uint64_t request_size(const struct request *request);
+
 // Serves held requests as far as possible, and says whether there were any.
 bool requests_resume(struct client *client);
 void requests_refuse_held(struct client *client, const struct error *error);

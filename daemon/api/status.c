@@ -62,7 +62,6 @@ bool serve_hello(struct request *request, struct error *error)
         return FAIL(error, ERROR_BAD_REQUEST, "hello comes once, first, with id 0");
     }
     if (!client->peer.is_local && !is_token(client->api, json_get_string(json, "token", ""))) {
-        client->is_dismissed = true;
         log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
         return FAIL(error, ERROR_UNAUTHORIZED,
                     "hello: \"token\" is missing or wrong; the daemon's token_file has it");

@@ -1,9 +1,9 @@
 #include "daemon/api/work.h"
 
 #include "base/allocate.h"
+#include "daemon/api/cancel.h"
 #include "daemon/api/events.h"
 #include "daemon/api/read.h"
-#include "daemon/api/request.h"
 
 #include <stdlib.h>
 
@@ -23,6 +23,7 @@ struct work *work_create(const struct request *request, enum task_kind kind, con
     work->user = client_user(request->client);
     work->is_quiet = request->is_quiet;
     work->size = size;
+    list_init(&work->in_tag);
     work->tag = tag[0] ? memcpy(work->extra + tag_at, tag, strlen(tag)) : NULL;
     work->task.name = memcpy(work->extra + name_at, name, tag_at - name_at);
     work->task.kind = kind;
@@ -50,13 +51,6 @@ void work_add_use(struct work *work, struct use use, struct binding binding)
     }
 }
 
-static bool work_cancel(struct work *work)
-{
-    struct error error;
-    error_set(&error, ERROR_CANCELLED, "cancelled by its client");
-    return sched_cancel(&work->task, &error);
-}
-
 bool work_submit(struct work *work, const struct request *request, struct error *error)
 {
     struct client *client = work->client;
@@ -81,26 +75,6 @@ bool work_submit(struct work *work, const struct request *request, struct error 
     return true;
 }
 
-bool serve_cancel(struct request *request, struct error *error)
-{
-    struct client *client = request->client;
-    const char *tag = json_get_string(request->json, "tag", NULL);
-    uint64_t id = json_get_unsigned(request->json, "request", 0);
-    if (!tag == !json_get(request->json, "request")) {
-        return FAIL(error, ERROR_BAD_REQUEST, "cancel: give either \"request\" or \"tag\"");
-    }
-    size_t count = requests_cancel_held(client, request->id, id, tag);
-    list_each(task, &client->entity.tasks, struct task, in_entity) {
-        struct work *work = work_of(task);
-        if (tag ? work->tag && strcmp(work->tag, tag) == 0 : task->request == id) {
-            count += work_cancel(work);
-        }
-    }
-    json_put_unsigned(reply_begin(client, request->id), "cancelled", count);
-    reply_end(client, request->is_quiet);
-    return true;
-}
-
 static void on_started(struct task *task)
 {
     events_task_started(work_of(task));
@@ -116,6 +90,7 @@ static void on_finished(struct task *task)
     struct work *work = work_of(task);
     struct client *client = work->client;
     struct api *api = client->api;
+    cancel_forget(work);
     events_task_finished(work);
     if (task->kind == TASK_READ) {
         read_finish(work);

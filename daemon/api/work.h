@@ -22,6 +22,8 @@ struct work {
     bool is_quiet;
     const char *tag; // or NULL
     struct progress *progress;
+    struct list in_tag;
+    UT_hash_handle hh;     // see cancel.c
     uint64_t size;         // as counted in `task_bytes`
     struct buffer storage; // a write's data, or a read's values as JSON
     struct reading reading;

@@ -7,7 +7,7 @@
 
 _Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffer");
 
-#define PAUSE_CHECK_MS 100
+#define STALL_CHECK_MS 100
 // Enough of an oversized binary message to find its id in.
 #define OVERSIZE_KEPT_SIZE (64 * KIB)
 
@@ -15,8 +15,8 @@ void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
                       const struct settings *settings)
 {
     *all = (struct connections){.api = api, .settings = settings};
-    list_init(&all->paused);
-    uv_timer_init(loop, &all->pause_timer);
+    list_init(&all->stalled);
+    uv_timer_init(loop, &all->stall_timer);
 }
 
 bool socket_is_local(struct lws *socket)
@@ -33,27 +33,33 @@ static void connection_detach(struct connection *connection)
         client_disconnect(connection->client);
         connection->client = NULL;
     }
-    list_remove(&connection->in_paused);
+    list_remove(&connection->in_stalled);
 }
 
-// Only from outside libwebsockets' callbacks. The connection may be gone afterwards.
-static void connection_drop(struct connection *connection)
+// It looks at its timeouts, and at input that it has put aside, only after an event of its own.
+static void wake_library(const struct connection *connection)
+{
+    lws_cancel_service(lws_get_context(connection->socket));
+}
+
+static void connection_abort(struct connection *connection)
 {
     connection_detach(connection);
-    lws_set_timeout(connection->socket, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
+    lws_set_timeout(connection->socket, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_ASYNC);
+    wake_library(connection);
 }
 
-// libwebsockets does not notice that a peer has left while it is not reading.
-static void check_paused(uv_timer_t *timer)
+// libwebsockets does not notice that a peer has left while it is not reading, or cannot write.
+static void check_stalled(uv_timer_t *timer)
 {
-    struct connections *all = CONTAINER_OF(timer, struct connections, pause_timer);
-    list_each_safe(connection, &all->paused, struct connection, in_paused) {
+    struct connections *all = CONTAINER_OF(timer, struct connections, stall_timer);
+    list_each_safe(connection, &all->stalled, struct connection, in_stalled) {
         struct pollfd peer = {.fd = lws_get_socket_fd(connection->socket), .events = POLLRDHUP};
         if (poll(&peer, 1, 0) > 0) {
-            connection_drop(connection);
+            connection_abort(connection);
         }
     }
-    if (list_is_empty(&all->paused)) {
+    if (list_is_empty(&all->stalled)) {
         uv_timer_stop(timer);
     }
 }
@@ -61,19 +67,18 @@ static void check_paused(uv_timer_t *timer)
 static void connection_pace(struct connection *connection)
 {
     struct connections *all = connection->all;
-    bool wants_input = client_wants_input(connection->client);
-    if (wants_input == list_is_empty(&connection->in_paused)) {
-        return;
+    if (connection->is_paused == client_wants_input(connection->client)) {
+        connection->is_paused = !connection->is_paused;
+        lws_rx_flow_control(connection->socket, !connection->is_paused);
+        if (!connection->is_paused) {
+            wake_library(connection);
+        }
     }
-    lws_rx_flow_control(connection->socket, wants_input);
-    if (wants_input) {
-        list_remove(&connection->in_paused);
-        // What it has read already is only looked at again after some event.
-        lws_cancel_service(lws_get_context(connection->socket));
-    } else {
-        list_append(&all->paused, &connection->in_paused);
-        if (!uv_is_active((uv_handle_t *)&all->pause_timer)) {
-            uv_timer_start(&all->pause_timer, check_paused, PAUSE_CHECK_MS, PAUSE_CHECK_MS);
+    list_remove(&connection->in_stalled);
+    if (connection->is_paused || lws_partial_buffered(connection->socket)) {
+        list_append(&all->stalled, &connection->in_stalled);
+        if (!uv_is_active((uv_handle_t *)&all->stall_timer)) {
+            uv_timer_start(&all->stall_timer, check_stalled, STALL_CHECK_MS, STALL_CHECK_MS);
         }
     }
 }
@@ -99,7 +104,7 @@ static void connection_update(struct channel *channel)
 {
     struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
     if (!connection_send(connection)) {
-        connection_drop(connection);
+        connection_abort(connection);
         return;
     }
     connection_pace(connection);
@@ -108,7 +113,8 @@ static void connection_update(struct channel *channel)
     } else if (client_wants_close(connection->client)) {
         // From here and not from a callback, where libwebsockets would skip the closing frame.
         lws_close_reason(connection->socket, LWS_CLOSE_STATUS_GOINGAWAY, NULL, 0);
-        connection_drop(connection);
+        connection_detach(connection);
+        lws_set_timeout(connection->socket, PENDING_TIMEOUT_CLOSE_SEND, LWS_TO_KILL_SYNC);
     }
 }
 
@@ -134,7 +140,7 @@ bool connection_open(struct connection *connection, struct connections *all, str
     connection->channel.update = connection_update;
     connection->all = all;
     connection->socket = socket;
-    list_init(&connection->in_paused);
+    list_init(&connection->in_stalled);
     connection->client = api_connect(all->api, peer, &connection->channel);
     all->count++;
     return true;
@@ -143,7 +149,7 @@ bool connection_open(struct connection *connection, struct connections *all, str
 static void connection_deliver(struct connection *connection, bool is_binary)
 {
     struct buffer *message = &connection->message;
-    uint64_t limit = connection->all->settings->max_message;
+    uint64_t limit = client_max_message(connection->client);
     struct error error;
     if (connection->message_size > limit) {
         error_set(&error, ERROR_LIMIT, "a message of %ju bytes is larger than max_message (%s)",
@@ -170,7 +176,7 @@ void connection_receive(struct connection *connection, const char *data, size_t 
     struct buffer *message = &connection->message;
     size_t remaining = lws_remaining_packet_payload(connection->socket);
     connection->message_size += size;
-    uint64_t limit = connection->all->settings->max_message;
+    uint64_t limit = client_max_message(connection->client);
     if (connection->message_size <= limit && remaining <= limit - connection->message_size) {
         buffer_reserve(message, size + remaining);
         buffer_append(message, data, size);

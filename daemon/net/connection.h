@@ -11,8 +11,8 @@ struct connections {
     struct api *api;
     const struct settings *settings;
     size_t count;
-    struct list paused;
-    uv_timer_t pause_timer;
+    struct list stalled; // connections that are paused, or wait to write
+    uv_timer_t stall_timer;
 };
 
 // libwebsockets allocates it, zeroed.
@@ -21,7 +21,8 @@ struct connection {
     struct connections *all;
     struct lws *socket;
     struct client *client; // NULL once it is closing
-    struct list in_paused;
+    bool is_paused;
+    struct list in_stalled;
     struct buffer message; // so far
     uint64_t message_size; // including what was not kept
 };

@@ -1,7 +1,7 @@
 #include "daemon/net/guard.h"
 
 #include "base/allocate.h"
-#include "base/buffer.h"
+#include "base/text.h"
 #include "daemon/log.h"
 
 #include <arpa/inet.h>
@@ -14,7 +14,6 @@
 #include <unistd.h>
 
 #define WHITE_SPACE " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 bool authority_parse(struct authority *authority, const char *text)
 {
@@ -89,7 +88,7 @@ static char *token_parse(struct buffer *file, const char *path, struct error *er
 {
     const char *text = buffer_string(file);
     bool has_nul = strlen(text) != file->size;
-    text += strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    text = text_skip_mark(text);
     text += strspn(text, WHITE_SPACE);
     size_t size = strcspn(text, WHITE_SPACE);
     if (has_nul || size == 0 || text[size + strspn(text + size, WHITE_SPACE)]) {

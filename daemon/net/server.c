@@ -169,7 +169,7 @@ void server_close(struct server *server)
 {
     server_stop_accepting(server);
     uv_close((uv_handle_t *)&server->accept_timer, NULL);
-    uv_close((uv_handle_t *)&server->connections.pause_timer, NULL);
+    uv_close((uv_handle_t *)&server->connections.stall_timer, NULL);
     lws_context_destroy(server->context);
 }
 

@@ -9,6 +9,9 @@
 // What is issued can no longer be reordered or cancelled, so a stream gets only enough to keep busy
 // until the loop next looks. A CUDA launch would block at about 1,020.
 #define STREAM_MAX_JOBS 256
+// A kernel's past says little if its arguments decide its length. So after a pause a stream takes
+// only so many jobs, and one more for each that has ended since.
+#define STREAM_FIRST_WINDOW 16
 #define STREAM_MAX_AHEAD_NS (2 * NS_PER_MS)
 
 #define COMMAND_OVERHEAD_NS (3 * NS_PER_US)
@@ -42,7 +45,7 @@ bool stream_has_room(const struct stream *stream)
 {
     // The job at the front may be about to end, so it does not count.
     const struct job *head = list_first(&stream->jobs, struct job, link);
-    return !head || (stream->job_count < STREAM_MAX_JOBS &&
+    return !head || (stream->job_count < stream->window &&
                      stream->backlog_ns - head->command.estimate_ns < STREAM_MAX_AHEAD_NS);
 }
 
@@ -94,6 +97,9 @@ void engine_add_job(struct engine *engine, struct stream *stream, struct job *jo
     job->engine = engine;
     job->number = ++engine->jobs_added;
     if (stream->job_count++ == 0) {
+        if (!stream->window || engine->sched->now_ns - stream->head_since_ns > LONG_WORK_NS) {
+            stream->window = STREAM_FIRST_WINDOW;
+        }
         stream->head_since_ns = engine->sched->now_ns;
         engine->busy_streams += stream->index != SERVICE_STREAM;
     }
@@ -119,6 +125,7 @@ static void engine_end_job(struct engine *engine, struct job *job)
     struct stream *stream = &engine->streams[job->command.mark.stream];
     assert(job->command.mark.sequence == stream->ended + 1);
     stream->ended++;
+    stream->window += stream->window < STREAM_MAX_JOBS;
     stream->backlog_ns -= job->command.estimate_ns;
     stream->head_since_ns = engine->sched->now_ns;
     if (--stream->job_count == 0) {

@@ -28,6 +28,7 @@ struct stream {
     enum priority priority;
     struct list jobs;
     unsigned job_count;
+    unsigned window; // the most jobs that it may have
     uint64_t backlog_ns;
     uint64_t head_since_ns; // when its first job got to the front
     // The sequence numbers of the last job added, given to the device, and ended.

@@ -230,6 +230,32 @@ def test_a_refused_quiet_request_stops_tasks_until_sync(client):
     assert before not in client.answered
 
 
+@pytest.mark.parametrize("value", [float("nan"), "x" * (1 << 20)], ids=["malformed", "oversized"])
+def test_an_unreadable_quiet_request_stops_tasks_too(start_daemon, value):
+    client = start_daemon(max_message="64K").connect()
+    array = client.send("array", dtype="float32", shape=[1], quiet=True)
+    client.send("write", array=array, values=[value], quiet=True)
+    assert "error" in client.reply(None)
+    assert client.reply(client.send("read", array=array))["error"]["code"] == "dependency_failed"
+    assert "error" in client.reply(client.send("sync"))
+    client.call("read", array=array)
+
+
+def test_a_batch_has_a_limit(client):
+    client.socket.send(json.dumps([0] * 262_145))
+    assert client.reply(None)["error"]["code"] == "limit"
+    client.call("status")
+    assert not client.replies
+
+
+def test_source_may_start_with_a_byte_order_mark(client):
+    source = '\ufeff#include "a.cuh"\r\n__global__ void k(int *x) { *x = A; }\r\n'
+    module = client.module(source, "k", headers={"a.cuh": "\ufeff#define A 3\r\n"})
+    array = client.zeros(1, "int32")
+    client.run(module, "k", 1, 1, ref(array))
+    assert client.read(array)[0] == 3
+
+
 def test_a_launch_of_a_module_that_failed(client):
     module = client.send("module", source="__global__ void k() { oops }", kernels=["k"])
     launch = client.launch(module, "k", 1, 1)

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 
 import numpy as np
 import pytest
@@ -187,6 +188,21 @@ def test_cancel_by_tag(tools):
     assert tools.client.call("cancel", tag="stale")["cancelled"] == 50
     assert {tools.client.reply(request)["error"]["code"] for request in stale} == {"cancelled"}
     tools.client.wait(fresh)
+
+
+def test_a_kernel_that_turns_slow_can_still_be_cancelled(start_daemon):
+    tools = Toolbox(start_daemon().connect())
+    client, array = tools.client, tools.ints()
+    for _ in range(20):
+        client.wait(tools.nap(0, array))
+    time.sleep(0.05)
+    fields = {"module": tools.module, "kernel": "nap", "grid": 1, "block": 1}
+    naps = [client.request("launch", args=[None, ref(array), 30], **fields) for _ in range(40)]
+    cancels = [client.request("cancel", request=nap["id"]) for nap in reversed(naps)]
+    client.send_batch(naps + cancels)
+    count = sum(client.wait(cancel["id"])["cancelled"] for cancel in cancels)
+    assert count >= 40 - 16
+    assert sum("error" in client.reply(nap["id"]) for nap in naps) == count
 
 
 def test_cancel_reaches_a_launch_that_waits_for_the_compiler(client):

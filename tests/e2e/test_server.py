@@ -256,6 +256,32 @@ def test_a_client_that_does_not_read_costs_little_and_slows_nobody(start_daemon)
     wait_until_alone(other)
 
 
+def test_a_peer_that_shuts_down_with_output_pending_is_dropped(start_daemon):
+    daemon = start_daemon()
+    other = daemon.connect()
+    array = {"op": "array", "dtype": "uint8", "shape": [64 << 20]}
+    with RawClient(daemon, array, {"op": "read", "array": 1}) as raw:
+        wait_until(lambda: other.call("status")["devices"][0]["memory_used"])
+        wait_until(lambda: len(raw.socket.recv(1 << 20, socket.MSG_PEEK)) > 10_000)
+        raw.socket.shutdown(socket.SHUT_RDWR)
+        wait_until_alone(other)
+
+
+def test_source_that_waits_for_the_compiler_counts_as_queued_bytes(start_daemon):
+    client = start_daemon(max_queued_bytes="64K").connect()
+    module = client.send("module", source=SOURCE + " " * 100_000, kernels=["nap"])
+    client.zeros(1)
+    assert module in client.answered
+
+
+def test_a_strangers_message_is_small(tcp):
+    with Client(tcp.url, greet=False) as client:
+        client.socket.send(" " * (1 << 20) + "{}")
+        assert client.reply(None)["error"]["code"] == "limit"
+        with pytest.raises(ConnectionClosed):
+            client.receive()
+
+
 def test_a_flood_is_paced_and_nothing_is_lost(start_daemon):
     daemon = start_daemon(max_queued=50)
     tools = Toolbox(daemon.connect())

@@ -13,7 +13,7 @@
 #define POLL_PERIOD_NS (250 * NS_PER_US)
 // A nap is this fraction of the quiet before it, which bounds how late an end is noticed.
 #define NAP_DIVISOR 16
-#define MAX_NAP_NS NS_PER_MS
+#define MAX_NAP_NS (2 * NS_PER_MS)
 #define STAGING_IDLE_NS (2 * NS_PER_S)
 
 static void end_with(struct gpu *gpu, struct command *command, const struct error *error)

@@ -1,0 +1,10 @@
+// `cancel`.
+#pragma once
+
+#include "daemon/api/work.h"
+
+// Says whether it was in time.
+bool work_cancel(struct work *work);
+
+// Takes a finished task out of the client's indexes.
+void cancel_forget(struct work *work);
