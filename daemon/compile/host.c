@@ -19,6 +19,7 @@
 // clang-format off
 static const char *const compile_flags[] = {
     "-std=gnu++17", "-O2", "-march=native", "-fPIC", "-fno-plt", "-pipe", "-fvisibility=hidden",
+    "-Ulinux", "-Uunix",
     // A GPU's compiler inlines nearly everything, and its code is written accordingly.
     "-fwhole-program", "-finline-limit=1000",
     // Device code has none of these.
@@ -176,6 +177,14 @@ static bool log_blames_header(const char *log, const char *header)
     return is_blamed;
 }
 
+static const char *line_start(const char *log, const char *at)
+{
+    while (at > log && at[-1] != '\n') {
+        at--;
+    }
+    return at;
+}
+
 // Says why a build failed: the feature that needs a GPU, else the compiler's first complaint.
 static void error_explain(struct error *error, const char *log)
 {
@@ -186,6 +195,11 @@ static void error_explain(struct error *error, const char *log)
         }
     }
     const char *refusal = strstr(log, GRD_REFUSAL);
+    if (refusal && *line_start(log, refusal) == '/') {
+        error_set(error, ERROR_COMPILE_FAILED,
+                  "the source includes a header of the host's, which kernels cannot use");
+        return;
+    }
     if (refusal) {
         error_set(error, ERROR_UNSUPPORTED, "%.*s", (int)strcspn(refusal, "\n"), refusal);
         return;
@@ -193,9 +207,7 @@ static void error_explain(struct error *error, const char *log)
     const char *undefined = strstr(log, "undefined reference");
     const char *line = undefined ? undefined : strstr(log, "error: ");
     if (line) {
-        while (!undefined && line > log && line[-1] != '\n') {
-            line--;
-        }
+        line = undefined ? line : line_start(log, line);
         error_set(error, ERROR_COMPILE_FAILED, "%.*s", (int)strcspn(line, "\n"), line);
     }
 }

@@ -8,6 +8,7 @@
 #define EXIF_SIGNATURE "Exif\0"
 #define TAG_ORIENTATION 0x112
 #define ENTRY_SIZE 12
+#define PNG_SIGNATURE_SIZE 8
 
 struct reader {
     const uint8_t *bytes;
@@ -42,7 +43,7 @@ static size_t read_tag(const uint8_t *bytes, size_t size)
 }
 
 // Each segment is a marker of two bytes, then a length that counts itself, then its data.
-static size_t find_tag(const uint8_t *file, size_t size)
+static size_t find_jpeg_tag(const uint8_t *file, size_t size)
 {
     struct reader jpeg = {file, size, false};
     size_t at = 2;
@@ -62,6 +63,18 @@ static size_t find_tag(const uint8_t *file, size_t size)
     return 0;
 }
 
+// Each chunk is a length, a name of four letters, its data and a checksum.
+static size_t find_png_tag(const uint8_t *file, size_t size)
+{
+    struct reader png = {file, size, false};
+    for (size_t at = PNG_SIGNATURE_SIZE; at + 8 <= size; at += 12 + read_number(&png, at, 4)) {
+        if (memcmp(file + at + 4, "eXIf", 4) == 0) {
+            return read_tag(file + at + 8, min_u64(read_number(&png, at, 4), size - at - 8));
+        }
+    }
+    return 0;
+}
+
 struct orientation exif_find_orientation(const uint8_t *file, size_t size)
 {
     static const struct orientation orientations[] = {
@@ -73,6 +86,7 @@ struct orientation exif_find_orientation(const uint8_t *file, size_t size)
         [7] = {.swaps_axes = true, .mirrors_x = true, .mirrors_y = true},
         [8] = {.swaps_axes = true, .mirrors_x = true},
     };
-    size_t tag = find_tag(file, size);
+    bool is_jpeg = size && file[0] == MARKER_PREFIX;
+    size_t tag = is_jpeg ? find_jpeg_tag(file, size) : find_png_tag(file, size);
     return orientations[tag < COUNT_OF(orientations) ? tag : 0];
 }

@@ -10,5 +10,5 @@ struct orientation {
     bool mirrors_y;
 };
 
-// Of a JPEG file. A tag that is missing or damaged leaves the photo as it is stored.
+// Of a JPEG or PNG file. A tag that is missing or damaged leaves the photo as it is stored.
 struct orientation exif_find_orientation(const uint8_t *file, size_t size);

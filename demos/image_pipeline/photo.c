@@ -72,10 +72,7 @@ void photo_load(struct photo *photo, const char *path)
         errx(EXIT_FAILURE, "%s is damaged, too large, or an unusual kind of %s", path,
              is_jpeg ? "JPEG" : "PNG");
     }
-    struct orientation turn = {0};
-    if (is_jpeg) {
-        turn = exif_find_orientation(bytes, file.size);
-    }
+    struct orientation turn = exif_find_orientation(bytes, file.size);
     *photo = (struct photo){
         .width = turn.swaps_axes ? height : width,
         .height = turn.swaps_axes ? width : height,

@@ -33,6 +33,7 @@ enum grd_wait_kind {
     // Until no lane of the warp can run. The value of the first two names a place in the code.
     GRD_WAIT_ACTIVE,   // gives the lanes that wait at the same place
     GRD_WAIT_LOCKSTEP, // before a volatile access to shared memory
+    GRD_WAIT_STEP,     // the same for global memory, where lanes may be on different paths
     GRD_WAIT_YIELD,    // the thread seems to poll, so the others get a turn
     GRD_WAIT_SLEEP,    // and until `value` on the call's clock
 };

@@ -5,6 +5,7 @@
 // these hooks before each memory access. A lane waits at each access to shared memory until the
 // rest of its warp has come as far. The device refuses lanes that come to different places, since
 // their order is unknown; all plain accesses count as one place, as they promise no order.
+// Volatile global memory is stepped too, but never refused, because lanes also poll it.
 #pragma once
 
 #ifdef __SANITIZE_THREAD__
@@ -18,7 +19,7 @@ GRD_UNWATCHED inline void watch(const void *address, const void *place)
     if (__isShared(address)) {
         wait(GRD_WAIT_LOCKSTEP, long(place));
     } else if (place) {
-        poll();
+        wait(GRD_WAIT_STEP, 0);
     }
 }
 

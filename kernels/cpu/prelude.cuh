@@ -46,6 +46,16 @@ template <class T> using same = typename identity<T>::type;
 template <class A, class B> constexpr bool is_same = __is_same(A, B);
 template <class T> constexpr bool is_class = __is_class(T);
 
+// Of the argument of `alignas`, which is a type or a number.
+template <class T> constexpr size_t alignment()
+{
+    return alignof(T);
+}
+template <size_t Bytes> constexpr size_t alignment()
+{
+    return Bytes;
+}
+
 template <bool Condition, class T> struct enable {
 };
 template <class T> struct enable<true, T> : identity<T> {
@@ -68,6 +78,9 @@ template <class To, class From> GRD_UNWATCHED inline To bits_as(From from)
 }
 
 } // namespace grd_cpu
+
+// CUDA allows it after __shared__, where C++ takes only this form.
+#define alignas(...) __attribute__((aligned(grd_cpu::alignment<__VA_ARGS__>())))
 
 // clang-format off
 #include "abi.h"

@@ -154,6 +154,12 @@ __global__ void unguarded(int *values)
         values[blockIdx.x * 64] = cells[0];
 }
 
+__global__ void in_global(int *values)
+{
+    if (threadIdx.x < 32)
+        finish(values + blockIdx.x * 64, threadIdx.x);
+}
+
 __global__ void guarded(int *values)
 {
     extern __shared__ volatile int shrinking[];
@@ -220,6 +226,13 @@ def test_the_active_mask_follows_branches(client):
 def test_a_reduction_in_lockstep(client, kernel):
     values, _ = inputs()
     out = VOLATILE.run(client, kernel, 4, 64, values, shared=256)
+    np.testing.assert_array_equal(out[::64], values.reshape(4, 64).sum(1))
+
+
+@pytest.mark.cpu
+def test_a_reduction_in_lockstep_through_global_memory(client):
+    values, _ = inputs()
+    out = VOLATILE.run(client, "in_global", 4, 64, values)
     np.testing.assert_array_equal(out[::64], values.reshape(4, 64).sum(1))
 
 

@@ -147,6 +147,33 @@ def test_standard_headers(client):
     assert values == [12, 2**31 - 1, np.finfo("float32").max, -np.inf, np.pi]
 
 
+def test_complex_numbers_and_alignment(client):
+    source = """
+    #include <cuComplex.h>
+    template <class T> __device__ T pass(T value) {
+        __shared__ alignas(64) T unix[1];
+        __shared__ alignas(T) char linux[sizeof(T)];
+        *(T *)linux = unix[0] = value;
+        return (size_t)unix % 64 ? T{} : *(T *)linux;
+    }
+    __global__ void k(cuComplex *z, cuDoubleComplex *w) {
+        z[2] = pass(cuCdivf(cuCfmaf(z[0], z[1], z[0]), cuConjf(z[1])));
+        w[0] = cuCsub(cuCmul(cuComplexFloatToDouble(z[0]), w[0]),
+                      make_cuDoubleComplex(cuCabs(w[0]), cuCimag(w[0])));
+    }
+    """
+    a, b, c = 1 + 2j, 3 - 1j, 3 + 4j
+    z, w = client.upload(np.array([a, b, 0], "c8")), client.upload(np.array([c]))
+    client.run(client.module(source, "k"), "k", 1, 1, ref(z), ref(w))
+    assert client.read(z)[2] == pytest.approx((a * b + a) / b.conjugate(), rel=1e-6)
+    assert client.read(w)[0] == pytest.approx(a * c - (5 + 4j))
+
+
+def test_a_header_of_the_hosts_is_a_compile_error(client):
+    with pytest.raises(Refused, match=r"compile_failed: .*(host's|iostream)"):
+        client.module("#include <iostream>\n__global__ void k() {}", "k")
+
+
 def test_options_and_headers(client):
     headers = {"util/a.cuh": '#include "b.cuh"', "util/b.cuh": "#define TWICE(x) (2 * (x))"}
     source = '#include "util/a.cuh"\n__global__ void k(int *x) { *x = TWICE(N); }'

@@ -98,6 +98,13 @@ def test_a_jpeg_is_turned_upright(process, cat, tmp_path, orientation):
     assert np.abs(result.astype(int) - expected).mean() < 0.5
 
 
+def test_a_png_is_turned_upright(process, cat, tmp_path):
+    exif = Image.Exif()
+    exif[ORIENTATION_TAG] = 6
+    result = process(cat, exif=exif)
+    assert_matches(result, pixels_of(ImageOps.exif_transpose(Image.open(tmp_path / "in.png"))))
+
+
 def test_from_jpeg_to_jpeg(process, tmp_path):
     result = process(PHOTOS / "rocket.jpg", result="out.JPG")
     assert Image.open(tmp_path / "out.JPG").format == "JPEG"

@@ -15,5 +15,6 @@ grd_embed(grd_host_backend host_prelude_files ${PROJECT_SOURCE_DIR}/kernels/cpu
           abi.h atomics.cuh entry.cuh intrinsics.cuh library.cuh lockstep.cuh math.cuh
           narrow_float.cuh prelude.cuh refusals.cuh thread.cuh vectors.cuh warp.cuh
           include/assert.h include/cooperative_groups.h include/cooperative_groups/reduce.h
-          include/cuda_bf16.h include/cuda_fp16.h include/math.h include/math_constants.h)
+          include/cuComplex.h include/cuda_bf16.h include/cuda_fp16.h include/math.h
+          include/math_constants.h)
 target_link_libraries(grd_host_backend PUBLIC grd_image)
