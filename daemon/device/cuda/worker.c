@@ -89,6 +89,18 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
     return !was_idle || !needs_clock || timing_refresh(&gpu->timing, error);
 }
 
+static void hand_over(struct gpu *gpu)
+{
+    if (list_is_empty(&gpu->ended)) {
+        return;
+    }
+    pthread_mutex_lock(&gpu->lock);
+    list_splice(&gpu->finished, &gpu->ended);
+    atomic_store(&gpu->has_finished, true);
+    pthread_mutex_unlock(&gpu->lock);
+    gpu->waker.wake(gpu->waker.context);
+}
+
 // Lanes that issue go to the back, where polling starts.
 static bool issue_round(struct gpu *gpu, size_t *issued, struct error *error)
 {
@@ -121,6 +133,7 @@ static bool poll_round(struct gpu *gpu, bool is_issuing, uint64_t now_ns, size_t
             if (!lane_cover(lane, error) || !lane_poll(lane, done, error)) {
                 return false;
             }
+            hand_over(gpu);
         }
     }
     list_each_safe(lane, &gpu->busy_lanes, struct lane, link) {
@@ -140,15 +153,6 @@ static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct err
                               now_ns, done, error);
     *done += issued;
     return is_well;
-}
-
-static void hand_over(struct gpu *gpu)
-{
-    pthread_mutex_lock(&gpu->lock);
-    list_splice(&gpu->finished, &gpu->ended);
-    atomic_store(&gpu->has_finished, true);
-    pthread_mutex_unlock(&gpu->lock);
-    gpu->waker.wake(gpu->waker.context);
 }
 
 // Sleeps until there is work, or something in flight may have ended. False means to stop.
@@ -185,9 +189,7 @@ void *gpu_work(void *context)
         if (!run_round(gpu, now_ns, &done, &error)) {
             give_up(gpu, &error);
         }
-        if (!list_is_empty(&gpu->ended)) {
-            hand_over(gpu);
-        }
+        hand_over(gpu);
         now_ns = clock_now_ns();
         if (done) {
             active_ns = now_ns;
