@@ -23,3 +23,4 @@ if(GRD_TESTS)
 endif()
 
 include(Bundle)
+include(Install)

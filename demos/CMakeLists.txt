@@ -1,1 +1,2 @@
+add_subdirectory(examples)
 add_subdirectory(image_pipeline)

@@ -1,13 +1,14 @@
 # libgrd, shared and static. Both show only the grd_* symbols, so that the names which it shares
 # with the daemon's code cannot collide with a program's own.
-add_library(libgrd_objects OBJECT array.c client.c control.c dial.c event.c failure.c ids.c kernel.c
-                                  reply.c request.c value.c websocket.c)
+add_library(libgrd_objects OBJECT array.c buffer.c client.c control.c dial.c event.c failure.c ids.c
+                                  kernel.c loan.c publish.c reply.c request.c spin.c staging.c
+                                  ticket.c transfer.c value.c websocket.c)
 target_include_directories(libgrd_objects PUBLIC include)
 target_link_libraries(libgrd_objects PUBLIC grd_protocol)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(libgrd SHARED)
-target_include_directories(libgrd PUBLIC include)
+target_include_directories(libgrd PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(libgrd PRIVATE libgrd_objects)
 target_link_options(libgrd PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
 set_target_properties(libgrd PROPERTIES OUTPUT_NAME grd SOVERSION 1 LINK_DEPENDS ${exports})
@@ -23,7 +24,15 @@ add_custom_command(
     DEPENDS libgrd_objects $<TARGET_OBJECTS:libgrd_objects> grd_protocol grd_base
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(libgrd_static STATIC ${joined})
-target_include_directories(libgrd_static INTERFACE include)
-target_link_libraries(libgrd_static INTERFACE PkgConfig::cjson m)
+target_include_directories(libgrd_static
+                           INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(libgrd_static INTERFACE $<BUILD_INTERFACE:PkgConfig::cjson>
+                                              $<INSTALL_INTERFACE:cjson> m)
 set_target_properties(libgrd_static PROPERTIES OUTPUT_NAME grd LINKER_LANGUAGE C
                                                ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# The names that the installed package gives them.
+add_library(grd::grd ALIAS libgrd)
+add_library(grd::grd_static ALIAS libgrd_static)
+set_target_properties(libgrd PROPERTIES EXPORT_NAME grd)
+set_target_properties(libgrd_static PROPERTIES EXPORT_NAME grd_static)

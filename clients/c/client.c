@@ -1,19 +1,14 @@
 // A client's life: connecting and greeting the daemon, failing, and closing.
 #include "clients/c/client.h"
 
-#include "base/clock.h"
+#include "clients/c/spin.h"
 
 #include <errno.h>
-#include <sched.h>
+#include <inttypes.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-// Falling asleep and waking take longer than a short kernel does, so a wait polls first: unless
-// that would take a processor from the daemon.
-#define DEFAULT_SPIN_US 1000
-#define MIN_PROCESSORS_TO_SPIN 4
 
 // Until the daemon has said what it takes.
 #define GREETING_MAX_MESSAGE (64 * KIB)
@@ -66,6 +61,15 @@ bool client_is_usable(grd_client *client)
     return true;
 }
 
+bool client_listen(grd_client *client, int timeout_ms)
+{
+    // Sending can deliver messages too, and one of them may be the one that is awaited.
+    uint64_t delivered_count = client->websocket.delivered_count;
+    return request_flush(client) &&
+           (client->websocket.delivered_count != delivered_count ||
+            websocket_receive(&client->websocket, timeout_ms) || client_lose(client));
+}
+
 // An empty variable counts as unset.
 static const char *option_or_variable(const char *option, const char *variable)
 {
@@ -73,16 +77,22 @@ static const char *option_or_variable(const char *option, const char *variable)
     return option ? option : value && *value ? value : NULL;
 }
 
-static uint64_t choose_spin_ns(void)
+static bool choose_staging(grd_client *client, uint64_t flags, bool *is_wanted)
 {
-    const char *chosen = option_or_variable(NULL, "GRD_SPIN_US");
-    if (chosen) {
-        return strtoull(chosen, NULL, 10) * NS_PER_US;
+    const char *chosen = option_or_variable(NULL, "GRD_STAGING");
+    bool is_off = chosen && strcmp(chosen, "off") == 0;
+    uint64_t unknown = flags & ~(uint64_t)GRD_OPTION_NO_STAGING;
+    if (unknown) {
+        client_fail(client, GRD_ERROR_BAD_REQUEST, "%#" PRIx64 " is not a grd_option", unknown);
+        return false;
     }
-    cpu_set_t processors;
-    bool has_spare = sched_getaffinity(0, sizeof(processors), &processors) == 0 &&
-                     CPU_COUNT(&processors) >= MIN_PROCESSORS_TO_SPIN;
-    return has_spare ? DEFAULT_SPIN_US * NS_PER_US : 0;
+    if (chosen && !is_off && strcmp(chosen, "on") != 0) {
+        client_fail(client, GRD_ERROR_BAD_REQUEST, "GRD_STAGING is on or off, not \"%.64s\"",
+                    chosen);
+        return false;
+    }
+    *is_wanted = !is_off && !(flags & GRD_OPTION_NO_STAGING);
+    return true;
 }
 
 static bool read_greeting(grd_client *client)
@@ -107,6 +117,7 @@ static bool read_greeting(grd_client *client)
             .multiprocessors = (uint32_t)json_get_unsigned(device, "multiprocessors", 0),
             .max_threads = (uint32_t)json_get_unsigned(device, "max_threads", 0),
             .max_shared_bytes = (uint32_t)json_get_unsigned(device, "max_shared", 0),
+            .uuid = json_get_string(device, "uuid", ""),
         };
     }
     return true;
@@ -151,10 +162,19 @@ int grd_connect(grd_client **result, const struct grd_options *options)
         return -1;
     }
     *client = (grd_client){
-        .websocket = {.deliver = reply_deliver, .spin_ns = choose_spin_ns(), .socket = -1},
+        .websocket = {.deliver = reply_deliver,
+                      .place = reply_place,
+                      .spin_ns = spin_choose_ns(),
+                      .socket = -1},
         .max_message = GREETING_MAX_MESSAGE,
     };
     list_init(&client->reads);
+    staging_init(&client->staging);
+    bool wants_staging;
+    if (!choose_staging(client, options->flags, &wants_staging)) {
+        failure_set(&client->fatal, &client->last_failure.error);
+        return -1;
+    }
 
     struct endpoint endpoint;
     const char *address = option_or_variable(options->address, "GRD_ADDRESS");
@@ -163,6 +183,8 @@ int grd_connect(grd_client **result, const struct grd_options *options)
         client_lose(client);
         return -1;
     }
+    memcpy(client->socket_path, endpoint.socket_path, sizeof(client->socket_path));
+    client->staging.state = wants_staging && endpoint.is_local ? STAGING_UNMADE : STAGING_OFF;
     if (!greet(client, options)) {
         failure_set(&client->fatal, &client->last_failure.error);
         return -1;
@@ -178,10 +200,13 @@ void grd_close(grd_client *client)
     websocket_close(&client->websocket);
     tdestroy(client->pending, pending_free);
     tdestroy(client->arrays, free);
+    tdestroy(client->loans, loan_free);
+    tdestroy(client->buffers, shared_buffer_free);
+    staging_fini(&client->staging);
     failure_clear(&client->last_failure);
     failure_clear(&client->fatal);
     failure_clear(&client->refusal);
-    failure_clear(&client->logged);
+    failure_clear(&client->detailed);
     cJSON_Delete(client->greeting);
     cJSON_Delete(client->reply);
     buffer_fini(&client->request);

@@ -5,6 +5,7 @@
 
 #include "base/list.h"
 #include "clients/c/failure.h"
+#include "clients/c/staging.h"
 #include "clients/c/websocket.h"
 #include "protocol/dtype.h"
 
@@ -17,35 +18,53 @@ struct id_span {
 };
 
 struct pending {
-    struct id_span ids; // several for a write that was split
+    struct id_span ids; // several for a transfer that was split
     uint64_t unanswered_count;
     cJSON *reply; // the first error, else the latest success
     bool is_sync;
     struct failure refusal; // for a sync: what the library refused before it
+    bool is_quiet;          // nobody will collect it
+    bool has_echo;          // see request_echo()
+    // Sees the final reply as it arrives, good or bad. May be NULL.
+    void (*hear)(grd_client *client, grd_id id, const cJSON *reply);
 
     // For a read.
     struct list read_link;
-    bool is_quiet; // nobody will collect it
-    char *data;
+    char *data; // NULL unless it comes through the socket
     size_t size_bytes;
     size_t received_bytes;
     size_t element_size;
     uint64_t offset;
 };
 
-// What transfers need to know about an array.
+// What the library knows about an array.
 struct array {
     struct id_span ids;
-    enum dtype dtype;
-    uint64_t count; // UINT64_MAX if only the daemon knows
+    enum dtype dtype; // DTYPE_NONE until the reply to its `open` has come
+    bool is_symbol;   // only the daemon knows its shape, and its count here is UINT64_MAX
+    bool is_shared;   // other clients may write it
+    struct grd_array_info info;
+    uint64_t shape[];
+};
+
+// A shared buffer that the program asked for.
+struct shared_buffer {
+    struct id_span addresses;
+    grd_id id;
+    char *data;
+    size_t size_bytes;
 };
 
 struct grd_client {
     struct websocket websocket;
+    char socket_path[DIAL_PATH_SIZE]; // empty over TCP
     struct failure last_failure;
     struct failure fatal;   // why the connection is of no more use
     struct failure refusal; // the first quiet request since the last sync that was never sent
-    struct failure logged;  // the earliest error with a log that no sync has covered
+    // The earliest error that no sync has covered and that one would tell less fully, and the
+    // request that the sync will blame.
+    struct failure detailed;
+    grd_id detailed_blame;
     bool is_in_callback;
     struct grd_callbacks callbacks;
 
@@ -58,12 +77,16 @@ struct grd_client {
     char *tag;
     struct buffer request;
     enum grd_mode mode; // of that request
+    bool is_heard;      // though its mode is quiet, it needs a reply: see request_echo()
     struct buffer batch;
     size_t batch_count;
     size_t batch_limit;
 
-    void *pending;     // a tsearch() tree
-    void *arrays;      // likewise
+    void *pending; // a tsearch() tree
+    void *arrays;  // likewise
+    void *loans;   // likewise
+    void *buffers; // likewise, by address
+    struct staging staging;
     struct list reads; // unanswered, oldest first
     cJSON *reply;
     struct buffer reply_text;
@@ -78,6 +101,32 @@ grd_id client_fail(grd_client *client, enum grd_code code, const char *format, .
 bool client_lose(grd_client *client);
 // Whether the client may send or wait now.
 bool client_is_usable(grd_client *client);
+// Sends the batch, then waits for one more message or the timeout. False if the daemon is lost.
+bool client_listen(grd_client *client, int timeout_ms);
+
+// array.c
+
+// Remembers the array that the request which is begun will create, or refuses that and gives NULL.
+struct array *array_add(grd_client *client, size_t max_rank);
+// Completes an array from its type and the shape that it holds.
+void array_settle(struct array *array, enum dtype dtype, size_t rank);
+// Waits, if need be, for the reply to its `open`. Gives NULL if the daemon is lost, or refuses the
+// request that is begun. The result lasts until the next message arrives.
+const struct array *array_find(grd_client *client, grd_id id);
+void array_note_shared(grd_client *client, grd_id id);
+
+// buffer.c
+
+// Maps the buffer that a ticket stands for, or gives NULL.
+char *buffer_map(const grd_client *client, const char *ticket, size_t size_bytes,
+                 struct error *error);
+// The shared buffer in which `data` lies, or NULL.
+const struct shared_buffer *shared_buffer_find(const grd_client *client, const void *data);
+void shared_buffer_free(void *buffer);
+
+// loan.c
+
+void loan_free(void *loan);
 
 // ids.c: trees of structs that begin with a `struct id_span`
 
@@ -103,17 +152,24 @@ bool request_put_string(grd_client *client, const char *key, const char *text);
 // Ends the request as its mode asks, and gives the operation's result. `payload` may be NULL.
 grd_id request_end(grd_client *client, const struct iovec *payload);
 
-// The steps of request_end(), for operations that need more. The replies to this request and to the
-// `count - 1` after it will share one outcome.
-struct pending *request_expect(grd_client *client, uint64_t count);
+// The steps of request_end(), for operations that need more.
+struct pending *request_expect(grd_client *client);
+// Makes this request share the outcome of the one before it, which is not quiet.
+void request_join(struct pending *pending);
 bool request_send(grd_client *client, const struct iovec *payload);
 grd_id request_finish(grd_client *client);
+// The library needs the replies to some requests that the program made quiet, and sends them with
+// `is_heard`. But only a quiet refusal stops later tasks and fails the next sync. So such a request
+// is followed by an echo: a quiet, empty "read" or "write" that is refused if it was.
+bool request_echo(grd_client *client, const char *operation, grd_id array, uint64_t offset);
 // Sends the batch, and makes the next ones small again.
 bool request_flush(grd_client *client);
 
 // reply.c
 
 bool reply_deliver(struct websocket *websocket, bool is_binary, const char *data, size_t size);
+char *reply_place(struct websocket *websocket, const char *data, size_t available, size_t size,
+                  size_t *head_size);
 void pending_free(void *pending);
 
 // event.c
@@ -125,3 +181,12 @@ void event_deliver(grd_client *client, const char *name, const cJSON *event);
 bool value_put(grd_client *client, const char *key, const struct grd_value *value);
 // As members of the object that is open.
 bool value_put_range(grd_client *client, const char *role, const struct grd_value *value);
+
+struct range {
+    grd_id array;
+    uint64_t offset;
+    uint64_t count; // UINT64_MAX for a whole array
+};
+
+// Of a value that value_put_range() has taken.
+struct range value_range(const struct grd_value *value);

@@ -9,7 +9,7 @@ grd_id grd_sync(grd_client *client, enum grd_mode mode)
     if (mode == GRD_QUIET) {
         return client_fail(client, GRD_ERROR_BAD_REQUEST, "a quiet sync would lose its error");
     }
-    struct pending *sync = request_expect(client, 1);
+    struct pending *sync = request_expect(client);
     if (!sync) {
         return FAILED_ID;
     }
@@ -35,6 +35,25 @@ grd_id grd_cancel_tag(grd_client *client, const char *tag, enum grd_mode mode)
 grd_id grd_status(grd_client *client, enum grd_mode mode)
 {
     return grd_request(client, "status", NULL, mode);
+}
+
+int64_t grd_device_property(grd_client *client, size_t index, const char *name)
+{
+    if (!request_begin(client, "properties", GRD_WAIT)) {
+        return -1;
+    }
+    if (!name) {
+        return request_refuse(client, GRD_ERROR_BAD_REQUEST, "the name is NULL");
+    }
+    json_put_unsigned(&client->request, "device", index);
+    if (request_end(client, NULL) < 0) {
+        return -1;
+    }
+    int64_t value =
+        (int64_t)json_get_unsigned(json_get(client->reply, "properties"), name, UINT64_MAX);
+    return value >= 0 ? value
+                      : client_fail(client, GRD_ERROR_NOT_FOUND,
+                                    "device %zu has no property \"%.64s\"", index, name);
 }
 
 grd_id grd_dag(grd_client *client, uint32_t limit, enum grd_mode mode)
@@ -72,6 +91,8 @@ static bool put_fields(grd_client *client, const char *fields)
         request_refuse(client, GRD_ERROR_BAD_REQUEST, "the fields are not a JSON object: %s",
                        error.message);
     } else if (object->child) {
+        // For all that the library knows, the request lets others at the array.
+        array_note_shared(client, (grd_id)json_get_unsigned(object, "array", 0));
         const char *members = strchr(fields, '{') + 1;
         json_key(&client->request, NULL);
         buffer_append(&client->request, members, (size_t)(strrchr(fields, '}') - members));

@@ -15,6 +15,7 @@
 
 #define SCHEME "ws://"
 #define DEFAULT_PATH "/v1"
+#define SEND_BUFFER_SIZE (1 * MIB)
 
 // Gives a connected socket, or -1 and errno.
 static int open_socket(const struct sockaddr *address, socklen_t size)
@@ -43,17 +44,34 @@ static bool fail_to_reach(struct error *error, const char *address, int cause)
                 cure);
 }
 
-// Gives 0 or an errno.
-static int connect_path(struct endpoint *endpoint, const char *path)
+int dial_path(const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof(address.sun_path)) {
-        return ENAMETOOLONG;
+        errno = ENAMETOOLONG;
+        return -1;
     }
     memcpy(address.sun_path, path, strlen(path));
+    return open_socket((struct sockaddr *)&address, sizeof(address));
+}
+
+// Gives 0 or an errno.
+static int connect_path(struct endpoint *endpoint, const char *path)
+{
     *endpoint = (struct endpoint){.is_local = true, .host = "localhost", .path = DEFAULT_PATH};
-    endpoint->socket = open_socket((struct sockaddr *)&address, sizeof(address));
-    return endpoint->socket < 0 ? errno : 0;
+    endpoint->socket = dial_path(path);
+    if (endpoint->socket < 0) {
+        return errno;
+    }
+    // With room for only the default 200 KiB, sender and receiver mostly take turns.
+    setsockopt(endpoint->socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE}, sizeof(int));
+    // The program may change its folder before it dials again.
+    char absolute[PATH_MAX];
+    if (realpath(path, absolute) && strlen(absolute) < sizeof(endpoint->socket_path)) {
+        path = absolute;
+    }
+    memcpy(endpoint->socket_path, path, strlen(path));
+    return 0;
 }
 
 // The user's socket may lie under /tmp, where anyone could have got there first.

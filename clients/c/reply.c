@@ -18,28 +18,62 @@ void pending_free(void *pending)
     }
 }
 
-static bool take_payload(grd_client *client, struct pending *read, const cJSON *reply,
-                         const struct frame *frame)
+// Where a reply's payload belongs, or NULL if the read did not ask for it.
+static char *find_payload(const struct pending *read, const cJSON *reply, size_t size)
 {
     // An offset below the read's own wraps around, and fails the same test.
     uint64_t index = json_get_unsigned(reply, "offset", 0) - read->offset;
-    if (!read->data || index > read->size_bytes / read->element_size ||
-        frame->payload_size > read->size_bytes - index * read->element_size) {
+    bool fits = read->data && index <= read->size_bytes / read->element_size &&
+                size <= read->size_bytes - index * read->element_size;
+    return fits ? read->data + index * read->element_size : NULL;
+}
+
+// A NULL payload is in its place already.
+static bool take_payload(grd_client *client, struct pending *read, const cJSON *reply,
+                         const struct frame *frame)
+{
+    char *place = find_payload(read, reply, frame->payload_size);
+    if (!place) {
         return FAIL(&client->websocket.error, ERROR_FAILED,
                     "grd sent data that request %" PRId64 " did not ask for", read->ids.last);
     }
-    memcpy(read->data + index * read->element_size, frame->payload, frame->payload_size);
+    if (frame->payload) {
+        memcpy(place, frame->payload, frame->payload_size);
+    }
     read->received_bytes += frame->payload_size;
     return true;
 }
 
-static void note_error(grd_client *client, grd_id id, const cJSON *error)
+// Whatever is wrong with a message is left for its delivery to report.
+char *reply_place(struct websocket *websocket, const char *data, size_t available, size_t size,
+                  size_t *head_size)
+{
+    grd_client *client = CONTAINER_OF(websocket, grd_client, websocket);
+    struct frame frame;
+    struct error ignored;
+    if (!frame_parse(&frame, data, available, &ignored)) {
+        return NULL;
+    }
+    *head_size = available - frame.payload_size;
+    cJSON *reply = json_parse(frame.json, frame.json_size, &ignored);
+    const struct pending *read =
+        ids_find(&client->pending, (grd_id)json_get_unsigned(reply, "id", (uint64_t)FAILED_ID));
+    char *place =
+        read && read->unanswered_count ? find_payload(read, reply, size - *head_size) : NULL;
+    cJSON_Delete(reply);
+    return place;
+}
+
+static void note_error(grd_client *client, grd_id id, const cJSON *error, bool has_echo)
 {
     free(ids_take(&client->arrays, id));
-    // A sync repeats the error without its log.
+    loan_free(ids_take(&client->loans, id));
+    // A sync repeats an error without its log, and knows only the echo of a refusal that has one.
     struct grd_error cause = failure_parse(error, id);
-    if (*cause.log && (!failure_is_set(&client->logged) || id < client->logged.error.request)) {
-        failure_set(&client->logged, &cause);
+    bool is_earliest = !failure_is_set(&client->detailed) || id < client->detailed.error.request;
+    if ((*cause.log || has_echo) && is_earliest) {
+        failure_set(&client->detailed, &cause);
+        client->detailed_blame = id + has_echo;
     }
 }
 
@@ -53,10 +87,11 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
         return FAIL(&client->websocket.error, ERROR_FAILED, "grd could not read a request: %s",
                     json_get_string(error, "message", "it gave no reason"));
     }
-    if (error) {
-        note_error(client, id, error);
-    }
     struct pending *pending = ids_find(&client->pending, id);
+    if (error) {
+        note_error(client, id, error, pending && pending->has_echo);
+    }
+    staging_hear(&client->staging, id, !error);
     if (!pending || pending->unanswered_count == 0) {
         return true;
     }
@@ -66,11 +101,16 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
     if (!error && !json_get_flag(*reply, "ok")) {
         return true;
     }
-    if (!error && pending->received_bytes != pending->size_bytes) {
+    // Of a read in pieces, only the last can come through the socket.
+    bool is_socket_read = pending->data && id == pending->ids.last;
+    if (!error && is_socket_read && pending->received_bytes != pending->size_bytes) {
         return FAIL(&client->websocket.error, ERROR_FAILED, "grd sent %zu bytes for a read of %zu",
                     pending->received_bytes, pending->size_bytes);
     }
 
+    if (pending->hear) {
+        pending->hear(client, id, *reply);
+    }
     pending->unanswered_count--;
     list_remove(&pending->read_link);
     if (pending->is_quiet) {
@@ -105,6 +145,10 @@ bool reply_deliver(struct websocket *websocket, bool is_binary, const char *data
     }
     if (!message) {
         return FAIL_AT(&websocket->error, "grd sent a message that makes no sense: ");
+    }
+    if (websocket->placed_size) {
+        frame.payload = NULL;
+        frame.payload_size = websocket->placed_size;
     }
     if (!cJSON_IsArray(message)) {
         return take_object(client, message, &frame);
@@ -143,14 +187,14 @@ static grd_id collect(grd_client *client, struct pending *pending)
     const cJSON *error = json_get(client->reply, "error");
     if (error || failure_is_set(&pending->refusal)) {
         struct grd_error cause = error ? failure_parse(error, result) : pending->refusal.error;
-        if (failure_is_set(&client->logged) && client->logged.error.request == cause.request) {
-            cause.log = client->logged.error.log;
+        if (failure_is_set(&client->detailed) && client->detailed_blame == cause.request) {
+            cause = client->detailed.error;
         }
         failure_set(&client->last_failure, &cause);
         result = FAILED_ID;
     }
-    if (pending->is_sync && client->logged.error.request < pending->ids.last) {
-        failure_clear(&client->logged);
+    if (pending->is_sync && client->detailed.error.request < pending->ids.last) {
+        failure_clear(&client->detailed);
     }
     pending_free(pending);
     return result;
@@ -182,17 +226,11 @@ grd_id grd_wait(grd_client *client, grd_id request)
 
 int grd_poll(grd_client *client, int timeout_ms)
 {
-    struct websocket *websocket = &client->websocket;
-    uint64_t delivered_count = websocket->delivered_count;
-    if (!client_is_usable(client) || !request_flush(client)) {
+    uint64_t delivered_count = client->websocket.delivered_count;
+    if (!client_is_usable(client) || !client_listen(client, timeout_ms)) {
         return -1;
     }
-    if (websocket->delivered_count == delivered_count &&
-        !websocket_receive(websocket, timeout_ms)) {
-        client_lose(client);
-        return -1;
-    }
-    return websocket->delivered_count != delivered_count;
+    return client->websocket.delivered_count != delivered_count;
 }
 
 // Stands in for cJSON's printer, which rounds numbers.

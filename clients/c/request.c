@@ -32,12 +32,10 @@ bool request_begin(grd_client *client, const char *operation, enum grd_mode mode
         buffer_fini(request);
     }
     client->mode = mode;
+    client->is_heard = false;
     request->size = 0;
     buffer_append_string(request, "{\"id\":");
     buffer_append_unsigned(request, (uint64_t)client->next_id);
-    if (mode == GRD_QUIET) {
-        buffer_append_string(request, ",\"quiet\":true");
-    }
     return request_put_string(client, "op", operation);
 }
 
@@ -83,6 +81,7 @@ grd_id request_refuse(grd_client *client, enum grd_code code, const char *format
     // The next request will have the same id, and must not inherit from this one.
     pending_free(ids_take(&client->pending, client->next_id));
     free(ids_take(&client->arrays, client->next_id));
+    loan_free(ids_take(&client->loans, client->next_id));
     return FAILED_ID;
 }
 
@@ -107,17 +106,24 @@ bool request_put_string(grd_client *client, const char *key, const char *text)
     return true;
 }
 
-struct pending *request_expect(grd_client *client, uint64_t count)
+struct pending *request_expect(grd_client *client)
 {
-    struct id_span ids = {client->next_id, client->next_id + (grd_id)count - 1};
+    struct id_span ids = {client->next_id, client->next_id};
     struct pending *pending = ids_add(&client->pending, ids, sizeof(*pending));
     if (!pending) {
         request_refuse(client, GRD_ERROR_OUT_OF_MEMORY, "no memory for the request");
         return NULL;
     }
-    pending->unanswered_count = count;
+    pending->unanswered_count = 1;
     list_init(&pending->read_link);
     return pending;
+}
+
+void request_join(struct pending *pending)
+{
+    // No request is younger, so the tree stays in order.
+    pending->ids.last++;
+    pending->unanswered_count++;
 }
 
 // Sends what is in the batch's buffer, then the payload if there is one.
@@ -186,6 +192,9 @@ static bool send_with_payload(grd_client *client, const struct iovec *payload)
 bool request_send(grd_client *client, const struct iovec *payload)
 {
     struct buffer *request = &client->request;
+    if (client->mode == GRD_QUIET && !client->is_heard) {
+        buffer_append_string(request, ",\"quiet\":true");
+    }
     json_end_object(request);
     size_t size = payload ? frame_header_size(request->size) + payload->iov_len
                           : request->size + BATCH_PUNCTUATION;
@@ -211,8 +220,21 @@ grd_id request_finish(grd_client *client)
 
 grd_id request_end(grd_client *client, const struct iovec *payload)
 {
-    bool is_ready = client->mode == GRD_QUIET || request_expect(client, 1);
+    bool is_ready = client->mode == GRD_QUIET || request_expect(client);
     return is_ready && request_send(client, payload) ? request_finish(client) : FAILED_ID;
+}
+
+bool request_echo(grd_client *client, const char *operation, grd_id array, uint64_t offset)
+{
+    if (!request_begin(client, operation, GRD_QUIET) || !request_put_id(client, "array", array)) {
+        return false;
+    }
+    json_put_unsigned(&client->request, "offset", offset);
+    if (strcmp(operation, "write") == 0) {
+        return request_send(client, &(struct iovec){0});
+    }
+    json_put_unsigned(&client->request, "count", 0);
+    return request_send(client, NULL);
 }
 
 int grd_flush(grd_client *client)

@@ -125,6 +125,15 @@ bool value_put_range(grd_client *client, const char *role, const struct grd_valu
     return request_put_id(client, "array", value->as.integers[0]);
 }
 
+struct range value_range(const struct grd_value *value)
+{
+    return (struct range){
+        .array = value->as.integers[0],
+        .offset = value->as.naturals[1],
+        .count = value->kind == VALUE_RANGE ? value->as.naturals[2] : UINT64_MAX,
+    };
+}
+
 static bool put_reference(grd_client *client, const char *key, const struct grd_value *value)
 {
     struct buffer *out = &client->request;

@@ -25,6 +25,8 @@ enum opcode {
 #define MASK_SIZE 4
 #define MAX_HEADER_SIZE (2 + 8 + MASK_SIZE)
 #define READ_SIZE (64 * KIB)
+// Enough to find the next message's place, and so little that its data need hardly be copied.
+#define PEEK_SIZE 256
 #define NEVER UINT64_MAX
 
 // The example pair of RFC 6455. The answer shows that the peer speaks WebSocket, and a fixed key
@@ -49,18 +51,26 @@ static bool await_socket(struct websocket *websocket, short events, uint64_t dea
     return poll(&watch, 1, timeout_ms) >= 0 || errno == EINTR || fail(websocket, strerror(errno));
 }
 
-// Appends what has arrived, if anything, to the input.
+// Takes what has arrived, if anything: into a message's place, and then the input.
 static bool read_input(struct websocket *websocket)
 {
     // Stopping at the end of a large frame leaves nothing to move once it is delivered.
-    size_t size = max_u64(websocket->missing_size, READ_SIZE);
+    struct iovec *unfilled = &websocket->unfilled;
+    size_t size = unfilled->iov_len ? PEEK_SIZE : max_u64(websocket->missing_size, READ_SIZE);
     struct buffer *input = &websocket->input;
     if (!buffer_reserve(input, size)) {
         return fail(websocket, "no memory for its message");
     }
-    ssize_t count = recv(websocket->socket, input->data + input->size, size, MSG_DONTWAIT);
+    struct iovec parts[] = {*unfilled, {input->data + input->size, size}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
+    ssize_t count = recvmsg(websocket->socket, &message, MSG_DONTWAIT);
     if (count > 0) {
-        input->size += (size_t)count;
+        size_t filled = min_u64((size_t)count, unfilled->iov_len);
+        if (filled) {
+            *unfilled =
+                (struct iovec){(char *)unfilled->iov_base + filled, unfilled->iov_len - filled};
+        }
+        input->size += (size_t)count - filled;
         return true;
     }
     if (count == 0 || errno == ECONNRESET) {
@@ -139,6 +149,39 @@ static bool take_frame(struct websocket *websocket, uint8_t first_byte, const ch
     return websocket->deliver(websocket, opcode == OPCODE_BINARY, data, size);
 }
 
+// Takes the start of a frame off the input, if the owner has a place for the rest.
+static bool find_place(struct websocket *websocket, uint8_t first_byte, const char *data,
+                       size_t available, size_t size)
+{
+    size_t head_size = 0;
+    bool is_whole = first_byte == (FINAL_BIT | OPCODE_BINARY) && !websocket->joined_opcode;
+    char *place = is_whole && websocket->place
+                      ? websocket->place(websocket, data, available, size, &head_size)
+                      : NULL;
+    if (!place) {
+        return false;
+    }
+    websocket->joined.size = 0;
+    buffer_append(&websocket->joined, data, head_size);
+    memcpy(place, data + head_size, available - head_size);
+    websocket->placed_size = size - head_size;
+    websocket->unfilled = (struct iovec){place + available - head_size, size - available};
+    return true;
+}
+
+static bool take_placed(struct websocket *websocket)
+{
+    if (!websocket->placed_size || websocket->unfilled.iov_len) {
+        return true;
+    }
+    const struct buffer *head = &websocket->joined;
+    bool is_taken = head->failed
+                        ? fail(websocket, "no memory for its message")
+                        : take_frame(websocket, FINAL_BIT | OPCODE_BINARY, head->data, head->size);
+    websocket->placed_size = 0;
+    return is_taken;
+}
+
 // Takes every whole frame off the input.
 static bool take_frames(struct websocket *websocket)
 {
@@ -158,7 +201,12 @@ static bool take_frames(struct websocket *websocket)
         }
         size = length_size ? read_big_endian(frame + 2, length_size) : size;
         if (size > available - header_size) {
-            websocket->missing_size = size - (available - header_size);
+            if (find_place(websocket, (uint8_t)frame[0], frame + header_size,
+                           available - header_size, size)) {
+                taken += available;
+            } else {
+                websocket->missing_size = size - (available - header_size);
+            }
             break;
         }
         if (!take_frame(websocket, (uint8_t)frame[0], frame + header_size, size)) {
@@ -172,7 +220,7 @@ static bool take_frames(struct websocket *websocket)
 
 static bool take_input(struct websocket *websocket)
 {
-    return read_input(websocket) && take_frames(websocket);
+    return read_input(websocket) && take_placed(websocket) && take_frames(websocket);
 }
 
 // Uses up `parts`.

@@ -15,15 +15,22 @@
 struct websocket {
     // Set by the owner before opening. `deliver` must not send; if it fails, so does the call.
     bool (*deliver)(struct websocket *websocket, bool is_binary, const char *data, size_t size);
+    // May be NULL. Sees the first `available` bytes of a binary message of `size`, and may give a
+    // place for all that follows its first `*head_size`. Only the head is then delivered, with
+    // `placed_size` set.
+    char *(*place)(struct websocket *websocket, const char *data, size_t available, size_t size,
+                   size_t *head_size);
     uint64_t spin_ns; // how long a wait polls before it sleeps
 
     struct error error; // why the last call failed
     int socket;
     bool is_masking;
-    struct buffer input;  // starts at a frame's header
-    size_t missing_size;  // of that frame, if known
-    struct buffer joined; // the fragments of a message so far
-    int joined_opcode;    // 0 between messages
+    struct buffer input;   // starts at a frame's header
+    size_t missing_size;   // of that frame, if known
+    struct buffer joined;  // the fragments of a message so far
+    int joined_opcode;     // 0 between messages
+    size_t placed_size;    // of a message whose head is in `joined`
+    struct iovec unfilled; // what is left of its place
     struct buffer masked;
     uint64_t delivered_count;
     bool owes_pong;

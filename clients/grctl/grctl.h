@@ -26,3 +26,5 @@ extern const struct command status_command;
 extern const struct command get_command;
 extern const struct command set_command;
 extern const struct command dag_command;
+extern const struct command published_command;
+extern const struct command unpublish_command;

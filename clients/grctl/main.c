@@ -17,8 +17,10 @@ enum {
 };
 
 // The first is the default.
-static const struct command *const commands[] = {&status_command, &get_command, &set_command,
-                                                 &dag_command};
+static const struct command *const commands[] = {
+    &status_command, &get_command,       &set_command,
+    &dag_command,    &published_command, &unpublish_command,
+};
 
 static void print_help(void)
 {

@@ -5,6 +5,8 @@ import subprocess
 
 from harness import BIN
 
+SAXPY_OUTPUT = "y = 1, 3, 5 ... 199999\n"
+
 
 def run(program, *arguments, daemon=None, status=0, cwd=None, **variables):
     """Runs a program of BIN, or at an absolute path, and asserts its exit status.

@@ -75,7 +75,12 @@ const struct grd_error *grd_last_error(const grd_client *client);
 
 // Connecting
 
-// Any field may be NULL.
+enum grd_option {
+    // Keep no shared buffer for large transfers of ordinary memory; so does GRD_STAGING=off.
+    GRD_OPTION_NO_STAGING = 1 << 0,
+};
+
+// Any string may be NULL.
 struct grd_options {
     // A socket's path or ws://HOST:PORT. Default: $GRD_ADDRESS, else the user's socket, else the
     // system's.
@@ -84,14 +89,16 @@ struct grd_options {
     const char *name;      // shown to administrators; default: the program's
     const char *priority;  // "low", "normal" or "high"
     const char *execution; // "async" or "sync"; default: the daemon's setting
-    uint64_t reserved[11];
+    uint64_t flags;        // any grd_option, joined by `|`
+    uint64_t reserved[10];
 };
 
 // Returns 0 or -1. Either way `*result` serves grd_last_error() and needs grd_close().
 // `options` may be NULL.
 int grd_connect(grd_client **result, const struct grd_options *options);
 
-// Does not wait: the daemon cancels what has not started, and frees the client's objects.
+// Does not wait: the daemon cancels what has not started, and frees the client's objects. Its
+// shared buffers are unmapped.
 void grd_close(grd_client *client);
 
 struct grd_device {
@@ -102,10 +109,13 @@ struct grd_device {
     uint32_t multiprocessors;
     uint32_t max_threads; // in a block
     uint32_t max_shared_bytes;
+    const char *uuid; // of a GPU, as `nvidia-smi -L` prints it; else ""
 };
 
 // Devices are numbered from 0; past the last there is NULL. Valid until grd_close().
 const struct grd_device *grd_device(const grd_client *client, size_t index);
+// Asks the daemon for a property such as "warp_size", and gives it or -1. grd_reply() then has all.
+int64_t grd_device_property(grd_client *client, size_t index, const char *name);
 
 // Values: the arguments of launches, fills and copies
 
@@ -170,6 +180,25 @@ enum grd_order {
 grd_id grd_array(grd_client *client, enum grd_dtype dtype, const uint64_t *shape, size_t rank,
                  enum grd_order order, enum grd_mode mode);
 grd_id grd_vector(grd_client *client, enum grd_dtype dtype, uint64_t count, enum grd_mode mode);
+// One that grd_borrow() can lend. It has an allocation of its own, in steps of 2 MiB.
+grd_id grd_exportable_array(grd_client *client, enum grd_dtype dtype, const uint64_t *shape,
+                            size_t rank, enum grd_order order, enum grd_mode mode);
+
+struct grd_array_info {
+    enum grd_dtype dtype;
+    enum grd_order order;
+    const uint64_t *shape;
+    size_t rank;
+    uint64_t count;
+    uint64_t size_bytes;
+    uint64_t version; // when it was opened; 0 for an array that this client made
+    bool is_writable;
+    bool is_exportable;
+};
+
+// Describes an array that was made or opened, but no symbol; or gives NULL. Valid until the array
+// is freed, or the daemon refuses to make it.
+const struct grd_array_info *grd_describe(grd_client *client, grd_id array);
 
 // `offset` counts elements, and `size_bytes` is a whole number of them. A write has taken its data
 // when it returns. A read fills `data` as late as the grd_wait() or grd_sync() that covers it.
@@ -182,8 +211,76 @@ grd_id grd_fill(grd_client *client, struct grd_value to, struct grd_value value,
                 enum grd_mode mode);
 grd_id grd_copy(grd_client *client, struct grd_value to, struct grd_value from, enum grd_mode mode);
 
-// Releases an array or a module. Earlier tasks still see it.
+// Releases an array, a module or a loan. Earlier tasks still see it.
 grd_id grd_free(grd_client *client, grd_id object, enum grd_mode mode);
+
+// Shared buffers: host memory that devices copy to and from directly. Only over a Unix socket.
+//
+// grd_read() into one needs no copy in this process, and neither does grd_write() from one with
+// GRD_WAIT. In the other modes grd_write() copies, since it must have taken its data on return.
+
+// Waits, and gives zeroed memory that starts at a page, or NULL. It lasts until grd_free_buffer()
+// or grd_close(), and is ordinary memory to any other client.
+void *grd_buffer(grd_client *client, size_t size_bytes);
+// Takes what grd_buffer() gave, or NULL. Earlier tasks still see the bytes. Returns 0 or -1.
+int grd_free_buffer(grd_client *client, void *buffer);
+
+// grd_write() without its promise: leave `data` unchanged until the grd_wait() or grd_sync() that
+// covers this. From a shared buffer it needs no copy in any mode.
+grd_id grd_write_deferred(grd_client *client, grd_id array, uint64_t offset, const void *data,
+                          size_t size_bytes, enum grd_mode mode);
+
+// Arrays shared between clients
+
+enum grd_publishing {
+    GRD_PUBLISH_WRITABLE = 1 << 0, // those who open it may write and signal it
+    GRD_PUBLISH_KEEP = 1 << 1,     // it outlives this client, until grd_unpublish()
+};
+
+// Names an array that this client made. `flags` is 0, or those above joined by `|`.
+grd_id grd_publish(grd_client *client, grd_id array, const char *name, unsigned flags,
+                   enum grd_mode mode);
+// Those who have opened the array keep it.
+grd_id grd_unpublish(grd_client *client, const char *name, enum grd_mode mode);
+// Lists the published arrays, through grd_reply().
+grd_id grd_published(grd_client *client, enum grd_mode mode);
+
+// Gives a handle on a published array, waiting up to `timeout_ms` for the name: 0 not at all, a
+// negative one for ever. The handle can be used at once, but grd_describe(), grd_read() and
+// grd_write() on it block until the daemon has answered, since they need its type.
+grd_id grd_open(grd_client *client, const char *name, int timeout_ms, enum grd_mode mode);
+
+// Raises an array's version by one, once earlier writes to it have finished.
+grd_id grd_signal(grd_client *client, grd_id array, enum grd_mode mode);
+// Ends once the version is above `after`. A negative timeout never passes. Later requests do not
+// wait for this one, so it cannot be quiet. The replies of both have the "version".
+grd_id grd_await_version(grd_client *client, grd_id array, uint64_t after, int timeout_ms,
+                         enum grd_mode mode);
+
+// Loans: an exportable array's own memory, for this process to map. Only over a Unix socket.
+
+// `range` is a reference with an access, such as grd_inout(grd_ref(x)), and `device` is 0 or
+// GRD_ON_DEVICE(index). The request ends when the loan begins, and cannot be quiet. Later tasks
+// that conflict with the loan wait for grd_release(), so wait for none of them before that.
+grd_id grd_borrow(grd_client *client, struct grd_value range, uint32_t device, enum grd_mode mode);
+
+struct grd_loan {
+    // Of the whole allocation: for cuMemImportFromShareableHandle() on a GPU, and for mmap() on a
+    // CPU device. The library closes it when the loan ends; a mapping outlasts that.
+    int descriptor;
+    uint32_t device;         // for grd_device()
+    uint8_t device_uuid[16]; // as cuDeviceGetUuid() gives it; zeros for a CPU device
+    uint64_t allocation;     // while this number stays the same, an earlier mapping serves
+    uint64_t allocation_size_bytes;
+    uint64_t offset_bytes; // of the range, in the allocation
+    uint64_t size_bytes;
+};
+
+// Blocks until a loan has begun, and describes it; or gives NULL. Valid until the loan is released.
+const struct grd_loan *grd_loan(grd_client *client, grd_id loan);
+// Ends a loan, or cancels one that has not begun. Your own work on the memory must have finished.
+// If that failed, `spoil` keeps later tasks from reading what it left.
+grd_id grd_release(grd_client *client, grd_id loan, bool spoil, enum grd_mode mode);
 
 // Modules and launches
 

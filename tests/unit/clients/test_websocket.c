@@ -34,7 +34,7 @@ static bool open_with(const char *answer, bool is_local)
     peer_send_bytes(peer, answer, strlen(answer));
     websocket = (struct websocket){.deliver = deliver};
     bool is_open =
-        websocket_open(&websocket, &(struct endpoint){sockets[0], is_local, "host:1", "/v1"});
+        websocket_open(&websocket, &(struct endpoint){sockets[0], is_local, "host:1", "/v1", ""});
     char request[1024] = "";
     assert_true(recv(peer, request, sizeof(request) - 1, 0) > 0);
     assert_contains(request, "GET /v1 HTTP/1.1\r\nHost: host:1\r\n");
