@@ -6,8 +6,8 @@ add_subdirectory(device/cpu)
 add_subdirectory(device/cuda)
 
 # The part that does no I/O, which the simulation drives.
-add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/code.c
-                            sched/engine.c sched/issue.c sched/policy.c sched/sched.c
+add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/chore.c
+                            sched/code.c sched/engine.c sched/issue.c sched/policy.c sched/sched.c
                             sched/supply.c sched/task.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)
 
@@ -15,10 +15,11 @@ add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settin
                                 settings/table.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
 
-add_library(grd_api STATIC api/api.c api/cancel.c api/configure.c api/events.c api/launch.c
-                           api/members.c api/module.c api/object.c api/outbox.c api/parser.c
-                           api/read.c api/reply.c api/request.c api/status.c api/sync.c
-                           api/transfer.c api/work.c)
+add_library(grd_api STATIC api/api.c api/beacon.c api/cancel.c api/configure.c api/events.c
+                           api/handle.c api/launch.c api/loan.c api/members.c api/module.c
+                           api/object.c api/outbox.c api/parser.c api/publication.c api/read.c
+                           api/reply.c api/request.c api/shared_buffer.c api/status.c api/sync.c
+                           api/ticket.c api/transfer.c api/waiter.c api/work.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
 
 add_library(grd_net STATIC net/connection.c net/guard.c net/http.c net/listener.c net/server.c)

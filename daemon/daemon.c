@@ -197,6 +197,7 @@ static void start_parts(struct daemon *daemon)
     };
     daemon->compiler = compiler_create(&daemon->loop, &compiler_options);
     daemon->api = api_create(&(struct api_options){
+        .loop = &daemon->loop,
         .settings = settings,
         .sched = &daemon->sched,
         .compiler = daemon->compiler,
@@ -246,6 +247,9 @@ bool daemon_run(struct settings *settings, struct error *error)
     free(daemon.token);
 
     uv_walk(&daemon.loop, close_handle, &daemon);
+    // That has put back their default action, which would spoil the exit status.
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     if (daemon.server) {
         server_destroy(daemon.server);

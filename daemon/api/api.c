@@ -3,7 +3,9 @@
 #include "daemon/api/client.h"
 #include "daemon/api/events.h"
 #include "daemon/api/object.h"
+#include "daemon/api/publication.h"
 #include "daemon/api/request.h"
+#include "daemon/api/waiter.h"
 #include "daemon/api/work.h"
 
 #include <assert.h>
@@ -22,6 +24,7 @@ struct api *api_create(const struct api_options *options)
     list_init(&api->touched);
     list_init(&api->watchers);
     list_init(&api->recent);
+    list_init(&api->openers);
     return api;
 }
 
@@ -29,6 +32,7 @@ void api_destroy(struct api *api)
 {
     assert(api_is_idle(api));
     works_forget(api, 0);
+    heap_fini(&api->deadlines);
     schema_destroy(api->schema);
     parser_fini(&api->parser);
     free(api);
@@ -48,6 +52,8 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
     list_init(&client->held);
     list_init(&client->pending);
     list_init(&client->syncs);
+    list_init(&client->publications);
+    list_init(&client->waiters);
     events_init(client);
     list_append(&api->clients, &client->in_api);
     client_touch(client);
@@ -82,7 +88,9 @@ static void client_dismiss(struct client *client, const struct error *error)
     list_each(task, &client->entity.tasks, struct task, in_entity) {
         sched_cancel(task, error);
     }
+    waiters_clear(client, error);
     objects_clear(client, error);
+    publications_leave(client);
     requests_refuse_held(client, error);
     client_touch(client);
 }
@@ -105,13 +113,17 @@ void api_stop(struct api *api)
     error_set(&error, ERROR_CANCELLED, "the daemon is stopping");
     api->is_stopping = true;
     list_each(client, &api->clients, struct client, in_api) {
+        waiters_clear(client, &error);
+    }
+    list_each(client, &api->clients, struct client, in_api) {
         client_dismiss(client, &error);
     }
+    publications_clear(api);
 }
 
 bool api_is_idle(const struct api *api)
 {
-    return list_is_empty(&api->clients);
+    return list_is_empty(&api->clients) && api->buffer_bytes == 0;
 }
 
 bool api_is_healthy(const struct api *api)
@@ -163,7 +175,7 @@ bool client_wants_close(const struct client *client)
 uint64_t api_pump(struct api *api, uint64_t now_ns)
 {
     struct sched *sched = api->options.sched;
-    uint64_t deadline_ns = sched_run(sched, now_ns);
+    uint64_t deadline_ns = min_u64(sched_run(sched, now_ns), waiters_expire(api, now_ns));
     api->now_ns = now_ns;
 
     // One pass only, so that no client can keep the loop from its sockets.

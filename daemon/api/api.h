@@ -16,6 +16,7 @@ struct client;
 
 // All borrowed.
 struct api_options {
+    uv_loop_t *loop; // for slow work on other threads
     struct settings *settings;
     struct sched *sched;
     struct compiler *compiler;
@@ -46,6 +47,9 @@ void api_stop(struct api *api);
 bool api_is_idle(const struct api *api);
 // Whether new work can run.
 bool api_is_healthy(const struct api *api);
+
+// The descriptor, still the API's, for which a local client was given this ticket; or -1.
+int api_redeem(const struct api *api, const char *text, struct peer peer);
 
 struct client *api_connect(struct api *api, struct peer peer, struct channel *channel);
 // The transport forgets the client, which lingers until its issued tasks end.

@@ -3,6 +3,7 @@
 
 #include "daemon/api/events.h"
 #include "daemon/api/request.h"
+#include "daemon/api/waiter.h"
 
 bool work_cancel(struct work *work)
 {
@@ -59,7 +60,8 @@ bool serve_cancel(struct request *request, struct error *error)
         return FAIL(error, ERROR_BAD_REQUEST, "cancel: give either \"request\" or \"tag\"");
     }
     size_t count = requests_cancel_held(client, request->id, id, tag);
-    count += tag ? cancel_by_tag(client, tag) : cancel_by_id(client, id);
+    count +=
+        tag ? cancel_by_tag(client, tag) : cancel_by_id(client, id) + waiters_cancel(client, id);
     json_put_unsigned(reply_begin(client, request->id), "cancelled", count);
     reply_end(client, request->is_quiet);
     return true;

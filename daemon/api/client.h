@@ -21,6 +21,14 @@ struct api {
     unsigned task_watchers;
     struct list recent; // finished tasks, kept for `dag`, oldest first
     size_t recent_count;
+
+    struct publication *publications; // by name
+    struct list openers;              // waiters for a name
+    struct heap deadlines;            // of waiters
+    struct ticket *tickets;
+    // Shared buffers that have not yet gone back to the system.
+    uint64_t buffer_bytes;
+    uint64_t freed_buffer_bytes; // among those
 };
 
 // The earliest request that has failed between two syncs.
@@ -46,7 +54,10 @@ struct client {
     struct entity entity;
     struct account *account;
     struct object *objects;
-    size_t unsettled_modules;
+    size_t unsettled_objects;
+    size_t buffer_count;
+    struct list publications;
+    struct list waiters;
 
     // See request.c.
     uint64_t next_id;

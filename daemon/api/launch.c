@@ -29,6 +29,10 @@ static bool bind_array(struct work *work, const struct parameter *parameter, con
     if (access == ACCESS_OUT && parameter->is_const) {
         return FAIL(error, ERROR_BAD_REQUEST, "is const, so its \"access\" cannot be \"out\"");
     }
+    if (handle->is_read_only && (access != ACCESS_IN || !parameter->is_const)) {
+        return FAIL(error, ERROR_FORBIDDEN, "%s, but got a read-only array",
+                    parameter->is_const ? "is declared to write" : "is no pointer to const");
+    }
     if (handle->is_constant && access != ACCESS_IN) {
         return FAIL(error, ERROR_BAD_REQUEST, "may write, but got a __constant__ variable");
     }
@@ -170,25 +174,20 @@ static void use_module(struct work *work, const struct module *module)
     }
 }
 
-static bool choose_devices(struct task *task, const struct module *module, const cJSON *json,
-                           struct error *error)
+static bool choose_devices(struct work *work, const struct module *module,
+                           const struct request *request, struct error *error)
 {
-    const cJSON *asked = json_get(json, "device");
-    if (!asked) {
+    struct task *task = &work->task;
+    if (!json_get(request->json, "device")) {
         // A variable may hold the address of another, which would not survive a move.
         bool stays_put = module->image->variable_count;
         task->devices &= stays_put ? module->devices & -module->devices : module->devices;
         return true;
     }
-    uint64_t device = (uint64_t)asked->valuedouble;
-    unsigned count = module->code->sched->engine_count;
-    if (device >= count) {
-        return FAIL(error, ERROR_NOT_FOUND, "\"device\" is %ju, but the last one is %u", device,
-                    count - 1);
-    }
-    task->devices &= DEVICE_BIT(device);
-    return module->devices & DEVICE_BIT(device) ||
-           FAIL(error, ERROR_UNSUPPORTED, "device %ju cannot run this module", device);
+    return work_choose_device(work, request, error) &&
+           (task->devices & module->devices ||
+            FAIL(error, ERROR_UNSUPPORTED, "device %d cannot run this module",
+                 __builtin_ctz(task->devices)));
 }
 
 static void parse_dimensions(const cJSON *json, uint32_t *lengths)
@@ -267,7 +266,7 @@ bool serve_launch(struct request *request, struct error *error)
     struct work *work = work_create(request, TASK_LAUNCH, name, max_uses, arguments_size(kernel));
     work->task.code = module->code;
     work->task.kernel = (size_t)(kernel - module->kernels);
-    if (!choose_devices(&work->task, module, request->json, error) ||
+    if (!choose_devices(work, module, request, error) ||
         !parse_shape(&work->task, request->json, error) ||
         !bind_arguments(work, kernel, json_get(request->json, "args"), error)) {
         work_destroy(work);

@@ -122,7 +122,7 @@ bool serve_symbol(struct request *request, struct error *error)
                     "symbol: %.200s has %ju bytes, and its size or alignment does not suit %s",
                     name, array->size, dtype_name(dtype));
     }
-    object_add(request->client, request->id)->handle = (struct handle){
+    object_add(request->client, request->id, OBJECT_ARRAY)->handle = (struct handle){
         .array = array_open(array),
         .dtype = dtype,
         .count = count,

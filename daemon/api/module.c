@@ -48,8 +48,7 @@ static void module_settle(struct module *module)
         }
         reply_end(client, module->is_quiet);
     }
-    module->is_settled = true;
-    client->unsettled_modules--;
+    object_settle(client, module->object);
     client->task_bytes -= module->size;
     pending_end(client, &module->pending, module->failure);
 }
@@ -133,7 +132,7 @@ static void on_built(void *context, const struct build_result *result)
 
 void module_destroy(struct module *module, const struct error *error)
 {
-    if (!module->is_settled && error) {
+    if (error && module->object->is_unsettled) {
         module_fail(module, error, NULL);
         module_settle(module);
     }
@@ -253,38 +252,23 @@ bool serve_module(struct request *request, struct error *error)
         module_destroy(module, NULL);
         return FAIL_AT(error, "module: ");
     }
-    object_add(request->client, request->id)->module = module;
+    module->object = object_add(request->client, request->id, OBJECT_MODULE);
+    module->object->module = module;
+    object_unsettle(request->client, module->object);
     pending_begin(request->client, &module->pending, request->id);
-    request->client->unsettled_modules++;
     module->size = request_size(request);
     request->client->task_bytes += module->size;
     return true;
 }
 
-bool module_holds_up(const struct request *request)
-{
-    if (request->client->unsettled_modules == 0) {
-        return false;
-    }
-    uint64_t freed = json_get_unsigned(request->json, "object", 0);
-    const struct object *object =
-        object_find(request->client, json_get_unsigned(request->json, "module", freed));
-    return object && object->module && !object->module->is_settled;
-}
-
 struct module *module_of_request(const struct request *request, struct error *error)
 {
-    uint64_t id = json_get_unsigned(request->json, "module", 0);
-    const struct object *object = object_find(request->client, id);
-    if (!object) {
-        error_set(error, ERROR_NOT_FOUND, "there is no module %ju", id);
-    } else if (!object->module) {
-        error_set(error, ERROR_BAD_REQUEST, "\"module\" is %ju, which is an array", id);
-    } else if (object->module->failure) {
-        error_set(error, ERROR_DEPENDENCY_FAILED, "module %ju ended in %s: %s", id,
-                  error_code_name(object->module->failure->code), object->module->failure->message);
-    } else {
-        return object->module;
+    const struct object *object =
+        object_named(request->client, request->json, OBJECT_MODULE, error);
+    const struct error *failure = object ? object->module->failure : NULL;
+    if (failure) {
+        error_set(error, ERROR_DEPENDENCY_FAILED, "module %ju ended in %s: %s", object->id,
+                  error_code_name(failure->code), failure->message);
     }
-    return NULL;
+    return object && !failure ? object->module : NULL;
 }

@@ -28,10 +28,10 @@ struct target {
 
 struct module {
     struct client *client;
+    struct object *object; // settled once it is ready, or has failed
     struct pending pending;
     uint64_t size; // as counted in `task_bytes` until it is settled
     bool is_quiet;
-    bool is_settled; // it is ready, or has failed
     bool was_cached;
     struct error *failure;
     char *failure_log;
@@ -50,9 +50,6 @@ struct module {
 
 // One that is not settled fails with `error`.
 void module_destroy(struct module *module, const struct error *error);
-
-// Whether a request, not yet checked, names a module that is not settled.
-bool module_holds_up(const struct request *request);
 
 // The ready module that a request's `module` names.
 struct module *module_of_request(const struct request *request, struct error *error);

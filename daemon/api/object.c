@@ -1,11 +1,20 @@
 #include "daemon/api/object.h"
 
 #include "base/allocate.h"
-#include "base/text.h"
+#include "daemon/api/loan.h"
 #include "daemon/api/module.h"
 #include "daemon/api/request.h"
+#include "daemon/api/shared_buffer.h"
+#include "daemon/api/waiter.h"
 
 #include <stdlib.h>
+
+static const char *const kind_names[] = {
+    [OBJECT_ARRAY] = "array",
+    [OBJECT_MODULE] = "module",
+    [OBJECT_BUFFER] = "buffer",
+    [OBJECT_LOAN] = "loan",
+};
 
 // Fibonacci hashing: one multiplication, where uthash's own takes dozens of steps.
 static unsigned id_hash(uint64_t id)
@@ -13,10 +22,11 @@ static unsigned id_hash(uint64_t id)
     return (unsigned)(id * 0x9e3779b97f4a7c15 >> 32);
 }
 
-struct object *object_add(struct client *client, uint64_t id)
+struct object *object_add(struct client *client, uint64_t id, enum object_kind kind)
 {
     struct object *object = allocate(sizeof(*object));
     object->id = id;
+    object->kind = kind;
     HASH_ADD_BYHASHVALUE(hh, client->objects, id, sizeof(id), id_hash(id), object);
     return object;
 }
@@ -28,25 +38,57 @@ struct object *object_find(const struct client *client, uint64_t id)
     return object;
 }
 
-static void object_destroy(struct object *object, const struct error *error)
+struct object *object_named(const struct client *client, const cJSON *json, enum object_kind kind,
+                            struct error *error)
 {
-    if (object->module) {
-        module_destroy(object->module, error);
-    } else {
-        array_close(object->handle.array);
-        free(object->handle.shape);
+    uint64_t id = json_get_unsigned(json, kind_names[kind], 0);
+    struct object *object = object_find(client, id);
+    if (!object) {
+        error_set(error, ERROR_NOT_FOUND, "there is no %s %ju", kind_names[kind], id);
+    } else if (object->kind != kind) {
+        error_set(error, ERROR_BAD_REQUEST, "\"%s\" is %ju, which is %s %s", kind_names[kind], id,
+                  object->kind == OBJECT_ARRAY ? "an" : "a", kind_names[object->kind]);
     }
+    return object && object->kind == kind ? object : NULL;
+}
+
+void object_remove(struct client *client, struct object *object)
+{
+    object_settle(client, object);
+    HASH_DELETE(hh, client->objects, object);
     free(object);
+}
+
+// `error` is NULL if the client itself frees it.
+static void object_destroy(struct client *client, struct object *object, const struct error *error)
+{
+    switch (object->kind) {
+    case OBJECT_ARRAY:
+        handle_fini(&object->handle);
+        break;
+    case OBJECT_MODULE:
+        module_destroy(object->module, error);
+        break;
+    case OBJECT_BUFFER:
+        shared_buffer_close(object->buffer, error);
+        break;
+    case OBJECT_LOAN:
+        loan_end(object->loan, error);
+    }
+    object_remove(client, object);
 }
 
 void objects_clear(struct client *client, const struct error *error)
 {
-    struct object *object = client->objects;
-    HASH_CLEAR(hh, client->objects);
-    for (struct object *next; object; object = next) {
+    for (struct object *object = client->objects, *next; object; object = next) {
         next = object->hh.next;
-        object_destroy(object, error);
+        object_destroy(client, object, error);
     }
+}
+
+static bool is_being_opened(const struct object *object)
+{
+    return object->is_unsettled && object->kind == OBJECT_ARRAY;
 }
 
 bool serve_free(struct request *request, struct error *error)
@@ -57,100 +99,54 @@ bool serve_free(struct request *request, struct error *error)
     if (!object) {
         return FAIL(error, ERROR_NOT_FOUND, "free: there is no object %ju", id);
     }
-    HASH_DELETE(hh, client->objects, object);
-    object_destroy(object, NULL);
+    if (is_being_opened(object)) {
+        waiters_cancel(client, id);
+    } else {
+        object_destroy(client, object, NULL);
+    }
     sched_poke(client->entity.sched);
     reply_ok(client, request->id, request->is_quiet);
     return true;
 }
 
-static bool measure(const cJSON *shape, enum dtype dtype, uint64_t *count, struct error *error)
+void object_unsettle(struct client *client, struct object *object)
 {
-    // As in NumPy, the other lengths must multiply out even if one is zero.
-    uint64_t size = dtype_size(dtype);
-    bool is_empty = false;
-    for (const cJSON *length = shape->child; length; length = length->next) {
-        is_empty |= length->valuedouble == 0;
-        if (__builtin_mul_overflow(size, max_u64(1, (uint64_t)length->valuedouble), &size) ||
-            size > INT64_MAX) {
-            return FAIL(error, ERROR_BAD_REQUEST, "array: the size of \"shape\" overflows");
-        }
-    }
-    *count = is_empty ? 0 : size / dtype_size(dtype);
-    return true;
+    object->is_unsettled = true;
+    client->unsettled_objects++;
 }
 
-bool serve_array(struct request *request, struct error *error)
+void object_settle(struct client *client, struct object *object)
 {
-    struct client *client = request->client;
-    const cJSON *shape = json_get(request->json, "shape");
-    struct handle handle = {
-        .dtype = dtype_parse(json_get_string(request->json, "dtype", "")),
-        .alignment = BLOCK_ALIGNMENT,
-        .is_column_major = json_get_string(request->json, "order", "C")[0] == 'F',
-    };
-    if (!measure(shape, handle.dtype, &handle.count, error)) {
+    client->unsettled_objects -= object->is_unsettled;
+    object->is_unsettled = false;
+    client_touch(client);
+}
+
+static bool names_unsettled(const struct client *client, const cJSON *json, const char *key)
+{
+    const struct object *object = object_find(client, json_get_unsigned(json, key, 0));
+    return object && object->is_unsettled;
+}
+
+bool objects_hold_up(const struct request *request)
+{
+    const struct client *client = request->client;
+    const cJSON *json = request->json;
+    if (client->unsettled_objects == 0) {
         return false;
     }
-    const struct memory *memory = client->account->memory;
-    uint64_t size = handle.count * dtype_size(handle.dtype);
-    uint64_t largest = 0;
-    for (unsigned i = 0; i < memory->device_count; i++) {
-        largest = max_u64(largest, memory->pools[i].device->info.memory_bytes);
+    const struct object *freed = object_find(client, json_get_unsigned(json, "object", 0));
+    if (freed) {
+        return freed->is_unsettled && !is_being_opened(freed);
     }
-    if (size > largest) {
-        return FAIL(error, ERROR_OUT_OF_MEMORY,
-                    "array: \"shape\" needs %s, but no device has more than %s",
-                    text_size(size).text, text_size(largest).text);
+    bool must_wait = names_unsettled(client, json, "module") ||
+                     names_unsettled(client, json, "buffer") ||
+                     names_unsettled(client, json, "array") ||
+                     names_unsettled(client, json_get(json, "from"), "array") ||
+                     names_unsettled(client, json_get(json, "to"), "array");
+    const cJSON *argument = NULL;
+    cJSON_ArrayForEach(argument, json_get(json, "args")) {
+        must_wait = must_wait || names_unsettled(client, argument, "array");
     }
-    handle.array = array_create(client->account, size);
-    handle.shape = allocate_array((size_t)cJSON_GetArraySize(shape), sizeof(uint64_t));
-    for (const cJSON *length = shape->child; length; length = length->next) {
-        handle.shape[handle.rank++] = (uint64_t)length->valuedouble;
-    }
-    object_add(client, request->id)->handle = handle;
-    reply_ok(client, request->id, request->is_quiet);
-    return true;
-}
-
-bool slice_parse(const struct client *client, const cJSON *json, struct slice *slice,
-                 struct error *error)
-{
-    uint64_t id = json_get_unsigned(json, "array", 0);
-    const struct object *object = object_find(client, id);
-    if (!object) {
-        return FAIL(error, ERROR_NOT_FOUND, "there is no array %ju", id);
-    }
-    if (object->module) {
-        return FAIL(error, ERROR_BAD_REQUEST, "\"array\" is %ju, which is a module", id);
-    }
-    slice->handle = &object->handle;
-    slice->offset = json_get_unsigned(json, "offset", 0);
-    uint64_t length = slice->handle->count;
-    if (slice->offset > length) {
-        return FAIL(error, ERROR_BAD_REQUEST,
-                    "\"offset\" %ju is past the end of an array of %ju elements", slice->offset,
-                    length);
-    }
-    return slice_resize(slice, json_get_unsigned(json, "count", length - slice->offset), error);
-}
-
-bool slice_resize(struct slice *slice, uint64_t count, struct error *error)
-{
-    slice->count = count;
-    return count <= slice->handle->count - slice->offset ||
-           FAIL(error, ERROR_BAD_REQUEST,
-                "a count of %ju from offset %ju runs past the end of an array of %ju elements",
-                count, slice->offset, slice->handle->count);
-}
-
-struct use slice_use(const struct slice *slice, enum access access)
-{
-    size_t size = dtype_size(slice->handle->dtype);
-    return (struct use){
-        .resource = &slice->handle->array->resource,
-        .begin = slice->offset * size,
-        .end = (slice->offset + slice->count) * size,
-        .access = access,
-    };
+    return must_wait;
 }

@@ -1,44 +1,42 @@
-// What a client's ids name: arrays, as it sees them, and modules.
+// What a client's ids name.
 #pragma once
 
-#include "daemon/api/client.h"
+#include "daemon/api/handle.h"
 
 #include <uthash.h>
 
-struct handle {
-    struct array *array;
-    enum dtype dtype;
-    uint64_t count;
-    uint64_t alignment; // of its first element, on any device
-    bool is_constant;   // kernels may only read it
-    bool is_column_major;
-    size_t rank;
-    uint64_t *shape;
+enum object_kind {
+    OBJECT_ARRAY,
+    OBJECT_MODULE,
+    OBJECT_BUFFER,
+    OBJECT_LOAN,
 };
 
 struct object {
     uint64_t id;
-    struct module *module; // or else it is an array
-    struct handle handle;
+    enum object_kind kind;
+    bool is_unsettled; // its request has not ended, so those that name it must wait
+    union {
+        struct handle handle;
+        struct module *module;
+        struct shared_buffer *buffer;
+        struct work *loan;
+    };
     UT_hash_handle hh;
 };
 
-// A range of an array, in elements.
-struct slice {
-    const struct handle *handle;
-    uint64_t offset;
-    uint64_t count;
-};
-
-// The caller makes it a module or an array.
-struct object *object_add(struct client *client, uint64_t id);
+// The caller fills in the member for its kind.
+struct object *object_add(struct client *client, uint64_t id, enum object_kind kind);
 struct object *object_find(const struct client *client, uint64_t id);
-// Frees them all. Modules that are not ready fail with `error`.
+// The object that a request or a reference names, in the field that is called like the kind.
+struct object *object_named(const struct client *client, const cJSON *json, enum object_kind kind,
+                            struct error *error);
+// Forgets an object that holds nothing.
+void object_remove(struct client *client, struct object *object);
+// Frees them all. Those that are not settled, and loans, fail with `error`.
 void objects_clear(struct client *client, const struct error *error);
 
-// Reads the fields `array`, `offset` and `count` of a request or a reference.
-bool slice_parse(const struct client *client, const cJSON *json, struct slice *slice,
-                 struct error *error);
-// Gives a slice another count, if its array is long enough.
-bool slice_resize(struct slice *slice, uint64_t count, struct error *error);
-struct use slice_use(const struct slice *slice, enum access access);
+void object_unsettle(struct client *client, struct object *object);
+void object_settle(struct client *client, struct object *object);
+// Whether a request, not yet checked, must wait for an object to settle.
+bool objects_hold_up(const struct request *request);

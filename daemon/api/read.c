@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/api/request.h"
+#include "daemon/api/shared_buffer.h"
 #include "protocol/frame.h"
 #include "protocol/value.h"
 
@@ -17,6 +18,15 @@ bool serve_read(struct request *request, struct error *error)
     struct slice slice;
     if (!slice_parse(request->client, request->json, &slice, error)) {
         return FAIL_AT(error, "read: ");
+    }
+    if (json_get(request->json, "buffer")) {
+        return json_get(request->json, "as")
+                   ? FAIL(error, ERROR_BAD_REQUEST, "read: give either \"as\" or \"buffer\"")
+                   : shared_buffer_transfer(request, TASK_READ, &slice, error) ||
+                         FAIL_AT(error, "read: ");
+    }
+    if (json_get(request->json, "buffer_offset")) {
+        return FAIL(error, ERROR_BAD_REQUEST, "read: \"buffer_offset\" needs \"buffer\"");
     }
     bool is_json = strcmp(json_get_string(request->json, "as", ""), "json") == 0;
     if (is_json && slice.count > MAX_JSON_ELEMENTS) {

@@ -1,7 +1,7 @@
 #include "daemon/api/request.h"
 
 #include "base/allocate.h"
-#include "daemon/api/module.h"
+#include "daemon/api/object.h"
 #include "daemon/api/sync.h"
 #include "protocol/frame.h"
 
@@ -83,14 +83,17 @@ static bool must_wait(const struct request *request)
     // Even the requests of one message can make any number of edges.
     const struct client *client = request->client;
     return client->task_bytes >= client_settings(client)->max_queued_bytes ||
-           is_outbox_full(client) || module_holds_up(request);
+           is_outbox_full(client) || objects_hold_up(request);
 }
 
 static bool may_pass(const struct request *request)
 {
     const char *name = json_get_string(request->json, "op", "");
+    // What is held may be waiting for the tasks behind a loan.
+    bool ends_loan = strcmp(name, operation_name(OPERATION_RELEASE)) == 0 &&
+                     object_find(request->client, json_get_unsigned(request->json, "loan", 0));
     return !is_outbox_full(request->client) &&
-           (strcmp(name, operation_name(OPERATION_STATUS)) == 0 ||
+           (ends_loan || strcmp(name, operation_name(OPERATION_STATUS)) == 0 ||
             strcmp(name, operation_name(OPERATION_CANCEL)) == 0);
 }
 
@@ -123,6 +126,15 @@ static uint64_t tree_size(const cJSON *node)
 uint64_t request_size(const struct request *request)
 {
     return request->storage.capacity + (request->json ? tree_size(request->json) : 0);
+}
+
+bool request_read_device(const struct request *request, unsigned *device, struct error *error)
+{
+    uint64_t asked = json_get_unsigned(request->json, "device", 0);
+    unsigned count = request->client->entity.sched->engine_count;
+    *device = (unsigned)asked;
+    return asked < count || FAIL(error, ERROR_NOT_FOUND,
+                                 "\"device\" is %ju, but the last one is %u", asked, count - 1);
 }
 
 static void hold(const struct request *request, const struct error *refusal)
@@ -205,7 +217,8 @@ size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id,
             tag ? strcmp(json_get_string(request->json, "tag", ""), tag) == 0 : request->id == id;
         if (is_meant && request->id < before && !request->is_cancelled && !held->refusal &&
             schema_check_request(schema, request->json, request->payload, &operation, &error) &&
-            schema_is_task(schema, operation)) {
+            (schema_is_task(schema, operation) || operation == OPERATION_OPEN ||
+             operation == OPERATION_WAIT)) {
             request->is_cancelled = true;
             count++;
         }

@@ -1,4 +1,4 @@
-// `hello`, `status` and `dag`: who a client is, and what it may see of the daemon.
+// `hello`, `status`, `properties` and `dag`: who a client is, and what it may see of the daemon.
 #include "base/allocate.h"
 #include "daemon/api/events.h"
 #include "daemon/api/request.h"
@@ -23,6 +23,9 @@ static void put_devices(const struct sched *sched, struct buffer *out)
         json_put_unsigned(out, "id", i);
         json_put_string(out, "kind", info->kind);
         json_put_string(out, "name", info->name);
+        if (info->uuid[0]) {
+            json_put_string(out, "uuid", info->uuid);
+        }
         json_put_string(out, "architecture", info->architecture);
         json_put_unsigned(out, "multiprocessors", info->multiprocessors);
         json_put_unsigned(out, "max_threads", info->max_threads);
@@ -154,6 +157,30 @@ bool serve_status(struct request *request, struct error *error)
     json_put_unsigned(out, "running", counts->running);
     json_put_unsigned(out, "done", counts->done);
     json_put_unsigned(out, "failed", counts->failed);
+    json_end_object(out);
+    reply_end(request->client, request->is_quiet);
+    return true;
+}
+
+bool serve_properties(struct request *request, struct error *error)
+{
+    static const char *const limit_names[3][2] = {{"max_grid_x", "max_block_x"},
+                                                  {"max_grid_y", "max_block_y"},
+                                                  {"max_grid_z", "max_block_z"}};
+    unsigned device = 0;
+    if (!request_read_device(request, &device, error)) {
+        return FAIL_AT(error, "properties: ");
+    }
+    const struct device_info *info = &request->client->entity.sched->engines[device].device->info;
+    struct buffer *out = reply_begin(request->client, request->id);
+    json_begin_object(out, "properties");
+    for (size_t axis = 0; axis < 3; axis++) {
+        json_put_unsigned(out, limit_names[axis][0], info->max_grid[axis]);
+        json_put_unsigned(out, limit_names[axis][1], info->max_block[axis]);
+    }
+    for (const struct device_property *property = info->properties; property->name; property++) {
+        json_put_unsigned(out, property->name, property->value);
+    }
     json_end_object(out);
     reply_end(request->client, request->is_quiet);
     return true;

@@ -1,7 +1,13 @@
 // `write`, `fill` and `copy`.
 #include "daemon/api/request.h"
-#include "daemon/api/work.h"
+#include "daemon/api/shared_buffer.h"
 #include "protocol/value.h"
+
+static bool parse_target(const struct client *client, const cJSON *json, struct slice *slice,
+                         struct error *error)
+{
+    return slice_parse(client, json, slice, error) && handle_check_write(slice->handle, error);
+}
 
 static bool parse_values(const cJSON *values, const struct slice *slice, struct buffer *bytes,
                          struct error *error)
@@ -23,11 +29,8 @@ static bool parse_values(const cJSON *values, const struct slice *slice, struct 
 static bool measure_write(const struct request *request, const cJSON *values, struct slice *slice,
                           struct error *error)
 {
-    if (!values == !request->payload) {
-        return FAIL(error, ERROR_BAD_REQUEST, "give either \"values\" or a binary payload");
-    }
-    if (!slice_parse(request->client, request->json, slice, error)) {
-        return false;
+    if (json_get(request->json, "count") || json_get(request->json, "buffer_offset")) {
+        return FAIL(error, ERROR_BAD_REQUEST, "\"count\" and \"buffer_offset\" need \"buffer\"");
     }
     size_t size = dtype_size(slice->handle->dtype);
     if (request->payload_size % size) {
@@ -42,7 +45,19 @@ static bool measure_write(const struct request *request, const cJSON *values, st
 bool serve_write(struct request *request, struct error *error)
 {
     const cJSON *values = json_get(request->json, "values");
+    const cJSON *buffer = json_get(request->json, "buffer");
     struct slice slice;
+    if (!!values + !!request->payload + !!buffer != 1) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "write: give exactly one of \"values\", a binary payload and \"buffer\"");
+    }
+    if (!parse_target(request->client, request->json, &slice, error)) {
+        return FAIL_AT(error, "write: ");
+    }
+    if (buffer) {
+        return shared_buffer_transfer(request, TASK_WRITE, &slice, error) ||
+               FAIL_AT(error, "write: ");
+    }
     // A request without a payload has no storage yet.
     if (!measure_write(request, values, &slice, error) ||
         (values && !parse_values(values, &slice, &request->storage, error))) {
@@ -60,7 +75,7 @@ bool serve_fill(struct request *request, struct error *error)
 {
     struct slice slice;
     unsigned char pattern[DTYPE_MAX_SIZE] = {0};
-    if (!slice_parse(request->client, request->json, &slice, error)) {
+    if (!parse_target(request->client, request->json, &slice, error)) {
         return FAIL_AT(error, "fill: ");
     }
     if (!value_parse(json_get(request->json, "value"), slice.handle->dtype, pattern, error)) {
@@ -81,7 +96,8 @@ static bool parse_side(const struct request *request, const char *key, enum acce
     if (strcmp(json_get_string(reference, "access", name), name) != 0) {
         return FAIL(error, ERROR_BAD_REQUEST, "copy: \"%s.access\" can only be \"%s\"", key, name);
     }
-    return slice_parse(request->client, reference, slice, error) ||
+    return (access == ACCESS_OUT ? parse_target(request->client, reference, slice, error)
+                                 : slice_parse(request->client, reference, slice, error)) ||
            FAIL_AT(error, "copy: \"%s\": ", key);
 }
 

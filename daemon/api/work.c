@@ -1,9 +1,13 @@
 #include "daemon/api/work.h"
 
 #include "base/allocate.h"
+#include "daemon/api/beacon.h"
 #include "daemon/api/cancel.h"
 #include "daemon/api/events.h"
+#include "daemon/api/loan.h"
 #include "daemon/api/read.h"
+#include "daemon/api/request.h"
+#include "daemon/api/shared_buffer.h"
 
 #include <stdlib.h>
 
@@ -51,6 +55,19 @@ void work_add_use(struct work *work, struct use use, struct binding binding)
     }
 }
 
+bool work_choose_device(struct work *work, const struct request *request, struct error *error)
+{
+    unsigned device = 0;
+    if (!json_get(request->json, "device")) {
+        return true;
+    }
+    if (!request_read_device(request, &device, error)) {
+        return false;
+    }
+    work->task.devices &= DEVICE_BIT(device);
+    return true;
+}
+
 bool work_submit(struct work *work, const struct request *request, struct error *error)
 {
     struct client *client = work->client;
@@ -85,6 +102,22 @@ static void on_printed(struct task *task, const char *text, size_t size)
     events_output(work_of(task), text, size);
 }
 
+static void answer(struct work *work)
+{
+    struct task *task = &work->task;
+    if (task->kind == TASK_READ && !work->buffer) {
+        read_finish(work);
+    } else if (task->kind == TASK_SIGNAL) {
+        signal_finish(work);
+    } else if (!task->failure) {
+        reply_ok(work->client, task->request, work->is_quiet);
+    }
+    if (task->failure) {
+        reply_error(work->client, &task->request, task->failure);
+    }
+    pending_end(work->client, &work->pending, task->failure);
+}
+
 static void on_finished(struct task *task)
 {
     struct work *work = work_of(task);
@@ -92,17 +125,15 @@ static void on_finished(struct task *task)
     struct api *api = client->api;
     cancel_forget(work);
     events_task_finished(work);
-    if (task->kind == TASK_READ) {
-        read_finish(work);
-    } else if (!task->failure) {
-        reply_ok(client, task->request, work->is_quiet);
-    }
-    if (task->failure) {
-        reply_error(client, &task->request, task->failure);
+    if (task->kind != TASK_LOAN || !loan_finish(work)) {
+        answer(work);
     }
     client->task_bytes -= work->size;
-    pending_end(client, &work->pending, task->failure);
+    client_touch(client);
 
+    if (work->buffer) {
+        shared_buffer_release(work->buffer);
+    }
     buffer_fini(&work->storage);
     work->client = NULL;
     list_append(&api->recent, &work->pending.link);
@@ -121,5 +152,6 @@ const struct entity_ops work_entity_ops = {
     .printed = on_printed,
     .take_piece = read_take_piece,
     .give_piece = read_give_piece,
+    .lent = loan_begin,
     .finished = on_finished,
 };

@@ -23,10 +23,14 @@ struct work {
     const char *tag; // or NULL
     struct progress *progress;
     struct list in_tag;
-    UT_hash_handle hh;     // see cancel.c
-    uint64_t size;         // as counted in `task_bytes`
-    struct buffer storage; // a write's data, or a read's values as JSON
-    struct reading reading;
+    UT_hash_handle hh;            // see cancel.c
+    uint64_t size;                // as counted in `task_bytes`
+    struct buffer storage;        // a write's data, or a read's values as JSON
+    struct shared_buffer *buffer; // of a write or read, if it has one
+    union {
+        struct reading reading;
+        struct beacon *beacon; // of a signal
+    };
     _Alignas(16) char extra[];
 };
 
@@ -39,6 +43,9 @@ void work_destroy(struct work *work);
 
 // Leaves out an empty range.
 void work_add_use(struct work *work, struct use use, struct binding binding);
+
+// Keeps the work to the request's `device`, if it names one.
+bool work_choose_device(struct work *work, const struct request *request, struct error *error);
 
 // Destroys the work if no device has all that it needs.
 bool work_submit(struct work *work, const struct request *request, struct error *error);

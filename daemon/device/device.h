@@ -6,7 +6,7 @@
 // exactly once, those of one stream in order. One that fails holds nothing up: its successors run.
 // A fill fails only when the whole device has, and then so does all that follows it.
 //
-// Every function here is called on the loop's thread and never waits for the device's work.
+// Every function but pin() is called on the loop's thread, and none waits for the device's work.
 // Between submit() and collect() a command, and all that it points at, belongs to the device.
 #pragma once
 
@@ -17,6 +17,7 @@
 
 #define MAX_DEVICES 16
 #define DEVICE_MAX_STREAMS 128
+#define DEVICE_MAX_PROPERTIES 24
 
 typedef uint64_t device_address;
 
@@ -70,6 +71,7 @@ enum command_kind {
     COMMAND_FILL,
     COMMAND_LOAD,   // a failed load leaves nothing to unload
     COMMAND_UNLOAD, // no launch of the program is in flight
+    COMMAND_UNPIN,  // a transfer's `host` and `size`, as pinned
 };
 
 struct command {
@@ -91,8 +93,9 @@ struct command {
         struct {
             device_address from;
             device_address to;
-            void *host; // ordinary, pageable memory
+            void *host;
             uint64_t size;
+            bool is_pinned; // else the host's memory is ordinary, pageable memory
         } transfer;
         struct {
             device_address to; // aligned to the pattern
@@ -119,21 +122,28 @@ struct slab_memory {
     uint64_t handle; // the device's own
 };
 
+struct device_property {
+    const char *name;
+    uint64_t value;
+};
+
 struct device_info {
     const char *kind; // "cuda" or "cpu"
     char name[128];
+    char uuid[48];         // empty if it has none
     char architecture[16]; // for a recipe
     uint64_t memory_bytes;
     uint64_t slab_granularity; // every slab's size is a multiple of it
     bool slabs_start_zeroed;
-    // Loading and unloading wait for every running kernel and block the device meanwhile, so they
-    // must be submitted only while it is idle.
-    bool loads_need_idle;
+    // Loading, unloading and unpinning wait for every running kernel and block the device
+    // meanwhile, so they must be submitted only while it is idle.
+    bool chores_need_idle;
     uint32_t multiprocessors;
     uint32_t max_threads;
     uint32_t max_shared;
     uint32_t max_grid[3];
     uint32_t max_block[3];
+    struct device_property properties[DEVICE_MAX_PROPERTIES]; // any further ones, then NULL names
 };
 
 struct device;
@@ -143,6 +153,9 @@ struct device_ops {
                         struct error *error);
     // No command in flight uses the slab.
     void (*slab_destroy)(struct device *device, const struct slab_memory *slab);
+    // Lets every device that has this function copy to and from host memory directly. It is slow,
+    // and any thread may call it. NULL for a device to which all host memory is alike.
+    bool (*pin)(struct device *device, void *host, uint64_t size, struct error *error);
     // Takes every command off the list.
     void (*submit)(struct device *device, struct list *commands);
     // Appends the commands that have ended.

@@ -18,6 +18,8 @@ struct slab {
     struct list in_empty;
     struct arena *arena;
     struct slab_memory memory;
+    uint64_t number;
+    bool is_single_use;
     struct extents extents;
     uint64_t untouched_from; // no block has ever reached this offset
     uint64_t expiry_ns;      // of an empty slab; 0 until pool_trim() has seen it
@@ -51,6 +53,7 @@ static struct slab *slab_create(struct arena *arena, uint64_t size, struct error
     struct slab *slab = allocate(sizeof(*slab));
     slab->arena = arena;
     slab->memory = memory;
+    slab->number = ++pool->slabs_made;
     extents_init(&slab->extents, size);
     list_init(&slab->in_empty);
     list_append(&arena->slabs, &slab->in_arena);
@@ -95,6 +98,19 @@ void arena_fini(struct arena *arena)
     }
 }
 
+static struct slab *slab_create_or_make_room(struct arena *arena, uint64_t ample_size,
+                                             uint64_t least_size, struct error *error)
+{
+    struct slab *slab = slab_create(arena, ample_size, error);
+    if (slab) {
+        return slab;
+    }
+    list_each_safe(empty, &arena->pool->empty_slabs, struct slab, in_empty) {
+        slab_destroy(empty);
+    }
+    return slab_create(arena, least_size, error);
+}
+
 // An arena doubles as it grows, while that leaves most of the budget to others.
 static struct slab *arena_grow(struct arena *arena, uint64_t size, struct error *error)
 {
@@ -102,14 +118,8 @@ static struct slab *arena_grow(struct arena *arena, uint64_t size, struct error 
     uint64_t granularity = pool->device->info.slab_granularity;
     uint64_t ample = min_u64(max_u64(arena->slab_bytes, SLAB_MIN_SIZE), SLAB_MAX_SHARED_SIZE);
     ample = min_u64(ample, (pool->budget_bytes - pool->slab_bytes) / 16);
-    struct slab *slab = slab_create(arena, round_up(max_u64(size, ample), granularity), error);
-    if (slab) {
-        return slab;
-    }
-    list_each_safe(empty, &pool->empty_slabs, struct slab, in_empty) {
-        slab_destroy(empty);
-    }
-    return slab_create(arena, round_up(size, granularity), error);
+    return slab_create_or_make_room(arena, round_up(max_u64(size, ample), granularity),
+                                    round_up(size, granularity), error);
 }
 
 static bool slab_take(struct slab *slab, uint64_t size, struct block *block)
@@ -146,15 +156,36 @@ bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct 
     return slab && slab_take(slab, size, block);
 }
 
+bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error)
+{
+    struct slab *slab = slab_create_or_make_room(arena, size, size, error);
+    if (slab) {
+        slab->is_single_use = true;
+    }
+    return slab && slab_take(slab, size, block);
+}
+
 void arena_give(struct arena *arena, struct block *block)
 {
     struct slab *slab = block->slab;
     extents_give(&slab->extents, block->address - slab->memory.address, block->size);
     arena->block_bytes -= block->size;
     arena->pool->block_bytes -= block->size;
-    if (slab->extents.used == 0) {
+    if (slab->is_single_use) {
+        slab_destroy(slab);
+    } else if (slab->extents.used == 0) {
         slab->expiry_ns = 0;
         list_append(&arena->pool->empty_slabs, &slab->in_empty);
     }
     *block = (struct block){0};
+}
+
+int block_descriptor(const struct block *block)
+{
+    return block->slab->memory.descriptor;
+}
+
+uint64_t block_slab_number(const struct block *block)
+{
+    return block->slab->number;
 }

@@ -13,6 +13,7 @@ struct pool {
     uint64_t budget_bytes;
     uint64_t slab_bytes;
     uint64_t block_bytes;
+    uint64_t slabs_made;
     struct list empty_slabs; // oldest first
 };
 
@@ -39,5 +40,12 @@ void arena_init(struct arena *arena, struct pool *pool);
 void arena_fini(struct arena *arena);
 
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error);
+// Takes a block that is a whole slab, which will never serve another: other processes may map it.
+// The size is a multiple of the device's granularity.
+bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error);
 // No command in flight uses the block.
 void arena_give(struct arena *arena, struct block *block);
+
+// Of the block's slab. The number is unique in its pool.
+int block_descriptor(const struct block *block);
+uint64_t block_slab_number(const struct block *block);

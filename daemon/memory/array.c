@@ -64,12 +64,13 @@ bool account_fits(const struct account *account, unsigned device)
            (pool->budget_bytes - pool->block_bytes) / 2;
 }
 
-struct array *array_create(struct account *account, uint64_t size)
+static struct array *array_create_in_steps(struct account *account, uint64_t size, uint64_t step)
 {
     unsigned device_count = account->memory->device_count;
     struct array *array = allocate(sizeof(*array) + device_count * sizeof(struct copy));
     account->references++;
-    account->array_bytes += round_up(size, BLOCK_ALIGNMENT);
+    array->footprint = round_up(size, step);
+    account->array_bytes += array->footprint;
     array->account = account;
     array->size = size;
     array->handles = 1;
@@ -77,6 +78,23 @@ struct array *array_create(struct account *account, uint64_t size)
     array->devices = DEVICE_BIT(device_count) - 1;
     resource_init(&array->resource, size);
     range_map_init(&array->validity, &validity_type, size);
+    return array;
+}
+
+struct array *array_create(struct account *account, uint64_t size)
+{
+    return array_create_in_steps(account, size, BLOCK_ALIGNMENT);
+}
+
+struct array *array_create_exportable(struct account *account, uint64_t size)
+{
+    // Granularities are powers of two, so the largest suits every device.
+    uint64_t step = BLOCK_ALIGNMENT;
+    for (unsigned i = 0; i < account->memory->device_count; i++) {
+        step = max_u64(step, account->memory->pools[i].device->info.slab_granularity);
+    }
+    struct array *array = array_create_in_steps(account, size, step);
+    array->is_exportable = true;
     return array;
 }
 
@@ -133,7 +151,7 @@ void array_release(struct array *array)
     }
     resource_fini(&array->resource);
     range_map_fini(&array->validity);
-    array->account->array_bytes -= round_up(array->size, BLOCK_ALIGNMENT);
+    array->account->array_bytes -= array->footprint;
     account_release(array->account);
     free(array);
 }
@@ -141,7 +159,9 @@ void array_release(struct array *array)
 bool array_allocate(struct array *array, unsigned device, struct error *error)
 {
     struct arena *arena = &array->account->arenas[device];
-    return arena_take(arena, array->size, &array->copies[device].block, error) ||
+    struct block *block = &array->copies[device].block;
+    return (array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
+                                 : arena_take(arena, array->footprint, block, error)) ||
            FAIL_AT(error, "no room for an array of %s on device %u: ", text_size(array->size).text,
                    device);
 }

@@ -34,6 +34,8 @@ struct array {
     struct resource resource;
     struct account *account;
     uint64_t size;
+    uint64_t footprint; // what it takes on a device
+    bool is_exportable; // each copy has a slab of its own
     unsigned handles;
     unsigned references; // by tasks and commands, and one for all handles
     device_set devices;  // that can hold it
@@ -53,6 +55,7 @@ bool account_fits(const struct account *account, unsigned device);
 
 // A new array has one handle.
 struct array *array_create(struct account *account, uint64_t size);
+struct array *array_create_exportable(struct account *account, uint64_t size);
 // An array that lies at these addresses, one for each device or 0, and nowhere else.
 struct array *array_create_at(struct account *account, uint64_t size,
                               const device_address *addresses, void (*release_owner)(void *),

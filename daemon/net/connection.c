@@ -27,6 +27,19 @@ bool socket_is_local(struct lws *socket)
     return domain == AF_UNIX;
 }
 
+bool socket_identify(struct lws *socket, struct peer *peer)
+{
+    struct ucred credentials = {0};
+    socklen_t size = sizeof(credentials);
+    bool is_local = socket_is_local(socket);
+    if (is_local &&
+        getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_PEERCRED, &credentials, &size)) {
+        return false;
+    }
+    *peer = (struct peer){is_local, credentials.uid, credentials.pid};
+    return true;
+}
+
 static void connection_detach(struct connection *connection)
 {
     if (connection->client) {
@@ -127,15 +140,9 @@ void connection_writable(struct connection *connection)
 
 bool connection_open(struct connection *connection, struct connections *all, struct lws *socket)
 {
-    struct peer peer = {.is_local = socket_is_local(socket)};
-    if (peer.is_local) {
-        struct ucred credentials;
-        socklen_t size = sizeof(credentials);
-        if (getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_PEERCRED, &credentials, &size)) {
-            return false;
-        }
-        peer.uid = credentials.uid;
-        peer.pid = credentials.pid;
+    struct peer peer;
+    if (!socket_identify(socket, &peer)) {
+        return false;
     }
     connection->channel.update = connection_update;
     connection->all = all;

@@ -2,7 +2,11 @@
 
 #include "daemon/net/guard.h"
 
+#include <errno.h>
+#include <sys/socket.h>
+
 #define PROTOCOL_PATH "/v1"
+#define DESCRIPTORS_PATH PROTOCOL_PATH "/descriptors/"
 #define HEADER_MAX_SIZE 320
 
 struct header {
@@ -53,10 +57,44 @@ static int respond_not_found(struct lws *socket)
                    "grd has a WebSocket at " PROTOCOL_PATH ", and /healthz");
 }
 
+// libwebsockets cannot pass a descriptor. Nothing else has been sent on this socket, so it has
+// room.
+static int respond_with_descriptor(const struct connections *all, struct lws *socket,
+                                   const char *ticket)
+{
+    struct peer peer;
+    int descriptor = socket_identify(socket, &peer) ? api_redeem(all->api, ticket, peer) : -1;
+    if (descriptor < 0) {
+        return respond(socket, "404 Not Found",
+                       "there is no such ticket: one serves only its own user, over the Unix "
+                       "socket, while its buffer or loan lasts");
+    }
+    char head[] = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\nConnection: close\r\n\r\n";
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(descriptor))] = {0};
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){head, strlen(head)},
+        .msg_iovlen = 1,
+        .msg_control = control,
+        .msg_controllen = sizeof(control),
+    };
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_len = CMSG_LEN(sizeof(descriptor));
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(rights), &descriptor, sizeof(descriptor));
+    if (sendmsg(lws_get_socket_fd(socket), &message, MSG_NOSIGNAL) < 0) {
+        return respond(socket, "503 Service Unavailable", strerror(errno));
+    }
+    return -1;
+}
+
 int http_serve(const struct connections *all, struct lws *socket, const char *path)
 {
     if (check_host(socket)) {
         return -1;
+    }
+    if (strncmp(path, DESCRIPTORS_PATH, strlen(DESCRIPTORS_PATH)) == 0) {
+        return respond_with_descriptor(all, socket, path + strlen(DESCRIPTORS_PATH));
     }
     if (strcmp(path, "/healthz") != 0) {
         return respond_not_found(socket);

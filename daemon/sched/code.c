@@ -1,6 +1,7 @@
 #include "daemon/sched/code.h"
 
 #include "base/allocate.h"
+#include "daemon/sched/chore.h"
 
 #include <stdlib.h>
 
@@ -49,7 +50,6 @@ static void end_load(struct code *code, const struct job *job)
 static void end_job(struct job *job)
 {
     struct code *code = CONTAINER_OF(job, struct code_job, job)->code;
-    job->engine->loads_in_flight--;
     code->pending_jobs--;
     if (job->command.kind == COMMAND_LOAD) {
         end_load(code, job);
@@ -67,12 +67,8 @@ static void queue_job(struct code *code, unsigned device, enum command_kind kind
     queued->job.end = end_job;
     queued->job.command.kind = kind;
     queued->job.command.program = &code->programs[device];
-    queued->job.command.is_awaited = true;
     code->pending_jobs++;
-    if (list_is_empty(&engine->loads)) {
-        engine->last_job_before_loads = engine->jobs_added;
-    }
-    list_append(kind == COMMAND_LOAD ? &engine->loads : &engine->unloads, &queued->job.link);
+    chore_add(engine, &queued->job, kind == COMMAND_LOAD);
 }
 
 static void code_retire(struct code *code)
@@ -186,62 +182,4 @@ struct history *code_history(const struct task *task)
     size_t size_class = history_size_class(&task->job.command.launch);
     struct history *histories = task->code->histories[task->engine->index];
     return &histories[task->kernel * HISTORY_SIZE_CLASSES + size_class];
-}
-
-static void start_jobs(struct engine *engine, struct list *jobs)
-{
-    for (struct job *job; (job = list_pop(jobs, struct job, link));) {
-        engine->loads_in_flight++;
-        engine_add_job(engine, &engine->streams[SERVICE_STREAM], job, NULL);
-    }
-}
-
-// From when a job that was issued before the loads came counts as a long runner. Later jobs never
-// do, so that they cannot put the loads off for ever.
-static uint64_t long_runner_since_ns(const struct engine *engine)
-{
-    uint64_t since_ns = UINT64_MAX;
-    for (unsigned i = 0; i < engine->stream_count; i++) {
-        const struct stream *stream = &engine->streams[i];
-        const struct job *head = list_first(&stream->jobs, struct job, link);
-        if (head && head->number <= engine->last_job_before_loads) {
-            bool is_known_long = head->command.estimate_ns > 2 * LONG_WORK_NS;
-            since_ns = min_u64(since_ns, is_known_long ? 0 : stream->head_since_ns + LONG_WORK_NS);
-        }
-    }
-    return since_ns;
-}
-
-uint64_t codes_step(struct engine *engine)
-{
-    if (list_is_empty(&engine->loads)) {
-        return UINT64_MAX;
-    }
-    if (engine->job_count == 0 || !engine->device->info.loads_need_idle) {
-        start_jobs(engine, &engine->unloads);
-        start_jobs(engine, &engine->loads);
-        return UINT64_MAX;
-    }
-    uint64_t since_ns = long_runner_since_ns(engine);
-    bool has_long_runner = since_ns <= engine->sched->now_ns;
-    engine->sched->should_retry |= has_long_runner && !engine->admits_short_work;
-    engine->admits_short_work = has_long_runner;
-    return has_long_runner ? UINT64_MAX : since_ns;
-}
-
-void codes_unload_if_idle(struct engine *engine)
-{
-    if (engine->job_count == 0 || !engine->device->info.loads_need_idle) {
-        start_jobs(engine, &engine->unloads);
-    }
-}
-
-bool codes_admit(const struct engine *engine, uint64_t estimate_ns)
-{
-    if (!engine->device->info.loads_need_idle) {
-        return true;
-    }
-    bool is_short = estimate_ns < LONG_WORK_NS;
-    return !engine->loads_in_flight &&
-           (list_is_empty(&engine->loads) || (engine->admits_short_work && is_short));
 }

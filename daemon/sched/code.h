@@ -1,10 +1,6 @@
 // Code is a module as loaded on the devices. Clients share it, and it stays loaded for a while
-// unused, unless it has state of its own: variables, or a buffer for printf.
-//
-// On a GPU, loading waits for every running kernel and blocks all launches meanwhile. So a load is
-// a scheduling step: while a long kernel runs, the load and further long work are held and short
-// work flows; then the device drains, and takes all the loads that wait. Unloading goes along with
-// those, or happens when the device is idle.
+// unused, unless it has state of its own: variables, or a buffer for printf. Loading and
+// unloading are chores.
 #pragma once
 
 #include "daemon/sched/history.h"
@@ -40,12 +36,5 @@ bool code_wait(struct code *code, struct code_waiter *waiter);
 // Unloads what nobody uses.
 void codes_drop_unused(struct sched *sched);
 
-// The rest is for the scheduler's own files.
-
-// Of a placed launch.
+// Of a placed launch, for the scheduler's own files.
 struct history *code_history(const struct task *task);
-// Starts the loads that can start. Returns when to call again, or UINT64_MAX.
-uint64_t codes_step(struct engine *engine);
-void codes_unload_if_idle(struct engine *engine);
-// Whether work of this length may be issued now.
-bool codes_admit(const struct engine *engine, uint64_t estimate_ns);

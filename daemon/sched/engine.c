@@ -28,8 +28,8 @@ void engine_init(struct engine *engine, struct sched *sched, struct device *devi
     engine->device = device;
     engine->index = index;
     list_init(&engine->outbox);
-    list_init(&engine->loads);
-    list_init(&engine->unloads);
+    list_init(&engine->urgent_chores);
+    list_init(&engine->patient_chores);
     stream_init(&engine->streams[SERVICE_STREAM], SERVICE_STREAM, PRIORITY_HIGH);
 }
 
@@ -132,6 +132,7 @@ static void engine_end_job(struct engine *engine, struct job *job)
         engine->busy_streams -= stream->index != SERVICE_STREAM;
     }
     engine->job_count--;
+    engine->chores_in_flight -= job->is_chore;
     list_remove(&job->link);
     if (job->command.waits != job->few_waits) {
         free((void *)job->command.waits);
@@ -166,6 +167,11 @@ bool engine_collect(struct engine *engine)
 uint64_t engine_transfer_ns(uint64_t size)
 {
     return COMMAND_OVERHEAD_NS + size / 10;
+}
+
+uint64_t engine_pinned_transfer_ns(uint64_t size)
+{
+    return COMMAND_OVERHEAD_NS + size / 40;
 }
 
 uint64_t engine_copy_ns(uint64_t size)

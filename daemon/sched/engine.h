@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "daemon/device/device.h"
 
-// The last stream is kept for zeroing, moves and loads, so that they wait behind no kernel.
+// The last stream is kept for zeroing, moves and chores, so that they wait behind no kernel.
 #define SERVICE_STREAM (DEVICE_MAX_STREAMS - 1)
 #define MAX_STREAMS_PER_PRIORITY (SERVICE_STREAM / PRIORITY_COUNT)
 
@@ -20,6 +20,7 @@ struct job {
     struct task *task; // that it serves, if any
     void (*end)(struct job *job);
     uint64_t number; // among its engine's jobs
+    bool is_chore;
     struct mark few_waits[3];
 };
 
@@ -47,12 +48,12 @@ struct engine {
     uint64_t jobs_added;
     struct list outbox; // of commands
 
-    // See code.h.
-    struct list loads; // of jobs not yet added
-    struct list unloads;
-    unsigned loads_in_flight;
-    uint64_t last_job_before_loads;
-    bool admits_short_work; // while loads wait
+    // See chore.h.
+    struct list urgent_chores; // of jobs not yet added
+    struct list patient_chores;
+    unsigned chores_in_flight;
+    uint64_t last_job_before_chores;
+    bool admits_short_work; // while urgent chores wait
 
     struct stream streams[DEVICE_MAX_STREAMS];
 };
@@ -85,5 +86,7 @@ bool engine_collect(struct engine *engine);
 
 // A guess at how long the device takes to move so many bytes to or from the host.
 uint64_t engine_transfer_ns(uint64_t size);
+// The same if the host's memory is pinned.
+uint64_t engine_pinned_transfer_ns(uint64_t size);
 // The same within its own memory.
 uint64_t engine_copy_ns(uint64_t size);

@@ -1,6 +1,7 @@
 #include "daemon/sched/issue.h"
 
 #include "base/allocate.h"
+#include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
 #include "daemon/sched/sched.h"
 #include "daemon/sched/supply.h"
@@ -18,15 +19,24 @@ static uint64_t first_use_size(const struct task *task)
     return task->node.uses[0].end - task->node.uses[0].begin;
 }
 
+static bool goes_in_pieces(const struct task *task)
+{
+    return task->kind == TASK_READ && !task->job.command.transfer.host;
+}
+
 static uint64_t task_estimate_ns(const struct task *task)
 {
+    if (goes_in_pieces(task)) {
+        return engine_transfer_ns(min_u64(first_use_size(task), READ_PIECE_SIZE));
+    }
     switch (task->kind) {
     case TASK_LAUNCH:
         return history_estimate_ns(code_history(task));
     case TASK_WRITE:
-        return engine_transfer_ns(first_use_size(task));
     case TASK_READ:
-        return engine_transfer_ns(min_u64(first_use_size(task), READ_PIECE_SIZE));
+        return task->job.command.transfer.is_pinned
+                   ? engine_pinned_transfer_ns(first_use_size(task))
+                   : engine_transfer_ns(first_use_size(task));
     default:
         return engine_copy_ns(first_use_size(task));
     }
@@ -50,7 +60,7 @@ static void end_job(struct job *job)
     } else if (task->kind == TASK_LAUNCH && command->end_ns) {
         history_record(code_history(task), duration_ns);
     }
-    if (task->kind == TASK_READ) {
+    if (goes_in_pieces(task)) {
         task->entity->ops->give_piece(task, command->transfer.host);
         free(job);
     }
@@ -111,9 +121,12 @@ static void bind_command(struct task *task, struct command *command)
         command->fill.to = use_address(task, 0);
         command->fill.size = first_use_size(task);
     } else {
-        command->kind = task->kind == TASK_COPY ? COMMAND_COPY : COMMAND_UPLOAD;
+        bool is_copy = task->kind == TASK_COPY;
+        command->kind = is_copy                   ? COMMAND_COPY
+                        : task->kind == TASK_READ ? COMMAND_DOWNLOAD
+                                                  : COMMAND_UPLOAD;
         command->transfer.from = use_address(task, 0);
-        command->transfer.to = use_address(task, task->node.use_count - 1);
+        command->transfer.to = use_address(task, is_copy ? 1 : 0);
         command->transfer.size = first_use_size(task);
     }
 }
@@ -168,6 +181,9 @@ static enum task_state admit(struct task *task)
     if (!task->node.parents_left && !task_check_inputs(task)) {
         return TASK_VOID;
     }
+    if (task->kind == TASK_SIGNAL) {
+        return TASK_VOID;
+    }
     if (task->kind != TASK_LAUNCH && task->node.use_count == 0) {
         return TASK_ISSUED;
     }
@@ -179,6 +195,18 @@ static enum task_state admit(struct task *task)
         return TASK_WAITING;
     }
     return TASK_READY;
+}
+
+// The borrower's work is on no stream of ours, so it cannot be made to follow the zeroing.
+static enum task_state supply_loan(struct task *task)
+{
+    enum task_state state = supply_task(task);
+    const struct engine *engine = task->engine;
+    struct mark cleared = use_array(&task->node.uses[0])->copies[engine->index].cleared;
+    if (state != TASK_READY) {
+        return state;
+    }
+    return cleared.sequence > engine->streams[cleared.stream].ended ? TASK_PARKED : TASK_LENT;
 }
 
 static enum task_state try_issue(struct task *task)
@@ -195,8 +223,11 @@ static enum task_state try_issue(struct task *task)
         task_fail(task, &error);
         return TASK_VOID;
     }
+    if (task->kind == TASK_LOAN) {
+        return chores_admit(task->engine, 0) ? supply_loan(task) : TASK_PARKED;
+    }
     uint64_t estimate_ns = task_estimate_ns(task);
-    if (!codes_admit(task->engine, estimate_ns) ||
+    if (!chores_admit(task->engine, estimate_ns) ||
         (task->stream && !stream_has_room(task->stream))) {
         return TASK_PARKED;
     }
@@ -206,7 +237,7 @@ static enum task_state try_issue(struct task *task)
         return state;
     }
     task->stream = stream;
-    if (task->kind == TASK_READ) {
+    if (goes_in_pieces(task)) {
         return issue_pieces(task);
     }
     bind_command(task, &task->job.command);
@@ -217,6 +248,10 @@ static enum task_state try_issue(struct task *task)
 void issue_task(struct task *task)
 {
     enum task_state state = try_issue(task);
+    if (state == TASK_LENT) {
+        task_lend(task);
+        return;
+    }
     task->needs_parents_finished |= state == TASK_WAITING;
     task_set_state(task, state);
     task_advance(task);

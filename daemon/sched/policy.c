@@ -148,8 +148,8 @@ static void (*const parent_streams[PARENT_STREAM_COUNT])(struct task *, device_s
 void policy_place(struct task *task)
 {
     struct sched *sched = task->entity->sched;
-    if (task->kind == TASK_READ) {
-        // Its data is bound for the host, so nothing is gained by taking it elsewhere first.
+    if (task->kind == TASK_READ || task->kind == TASK_LOAN) {
+        // Its data is bound for the client, so nothing is gained by taking it elsewhere first.
         double share = 0;
         task->engine = &sched->engines[find_most_data(task, task->devices, &share)];
         inherit(task, DEVICE_BIT(task->engine->index), false);

@@ -1,6 +1,7 @@
 #include "daemon/sched/sched.h"
 
 #include "base/allocate.h"
+#include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
 #include "daemon/sched/issue.h"
 
@@ -48,8 +49,8 @@ bool sched_is_idle(const struct sched *sched)
 {
     for (unsigned i = 0; i < sched->engine_count; i++) {
         const struct engine *engine = &sched->engines[i];
-        if (engine->job_count || !list_is_empty(&engine->loads) ||
-            !list_is_empty(&engine->unloads)) {
+        if (engine->job_count || !list_is_empty(&engine->urgent_chores) ||
+            !list_is_empty(&engine->patient_chores)) {
             return false;
         }
     }
@@ -95,6 +96,7 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
     task->entity = entity;
     task->node.number = ++sched->last_number;
     task->is_serial = execution == EXECUTION_SYNC;
+    task->needs_parents_finished = task->kind == TASK_SIGNAL || task->kind == TASK_LOAN;
     task->queued_ns = now_ns;
     for (size_t i = 0; i < task->node.use_count; i++) {
         if (!task->node.uses[i].is_token) {
@@ -124,6 +126,17 @@ bool sched_cancel(struct task *task, const struct error *error)
     task_fail(task, error);
     task_advance(task);
     return true;
+}
+
+void sched_end_loan(struct task *task, const struct error *error, uint64_t now_ns)
+{
+    assert(task->state == TASK_LENT);
+    task->end_ns = now_ns;
+    if (error) {
+        task_fail(task, error);
+    }
+    task_set_state(task, TASK_VOID);
+    task_advance(task);
 }
 
 void sched_poke(struct sched *sched)
@@ -172,7 +185,7 @@ uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
     do {
         finish_tasks(sched);
         for (unsigned i = 0; i < sched->engine_count; i++) {
-            deadline_ns = min_u64(deadline_ns, codes_step(&sched->engines[i]));
+            deadline_ns = min_u64(deadline_ns, chores_step(&sched->engines[i]));
         }
         if (sched->should_retry) {
             retry_parked(sched);
@@ -182,7 +195,7 @@ uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
         }
     } while (has_work(sched));
     for (unsigned i = 0; i < sched->engine_count; i++) {
-        codes_unload_if_idle(&sched->engines[i]);
+        chores_start_if_idle(&sched->engines[i]);
         engine_flush(&sched->engines[i]);
         deadline_ns = min_u64(deadline_ns, pool_trim(&sched->memory.pools[i], now_ns));
     }

@@ -19,6 +19,9 @@ struct entity_ops {
     void *(*take_piece)(struct task *task, uint64_t size, struct error *error);
     // Pieces come back in order. They are good only if the task finishes well.
     void (*give_piece)(struct task *task, void *piece);
+    // A loan has begun: its range is on its engine's device, and is the entity's until it calls
+    // sched_end_loan().
+    void (*lent)(struct task *task);
     void (*finished)(struct task *task);
 };
 
@@ -26,8 +29,10 @@ struct entity {
     const struct entity_ops *ops;
     struct sched *sched;
     enum priority priority;
-    struct list link;  // among those that have a turn
-    struct list tasks; // unfinished, oldest first
+    struct list link; // among those that have a turn
+    // Unfinished, oldest first. Those that are lent are only counted: nothing may wait for one for
+    // being older, since it ends only when the entity pleases.
+    struct list tasks;
     size_t task_count;
     size_t parked_count;
     struct heap ready;
@@ -82,6 +87,9 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
 
 // Fails a task that is not wholly issued, and says whether it was in time.
 bool sched_cancel(struct task *task, const struct error *error);
+
+// Ends a loan that has begun. With an error, it fails.
+void sched_end_loan(struct task *task, const struct error *error, uint64_t now_ns);
 
 // Something outside has changed that parked tasks may be waiting for.
 void sched_poke(struct sched *sched);

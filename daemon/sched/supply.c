@@ -43,7 +43,8 @@ static void start_clearing(struct engine *engine, struct array *array)
     clearing->job.end = end_clearing;
     command->kind = COMMAND_FILL;
     command->fill.to = copy->block.address;
-    command->fill.size = array->size;
+    // A borrower sees the whole allocation.
+    command->fill.size = array->is_exportable ? copy->block.size : array->size;
     command->fill.pattern_size = 1;
     command->estimate_ns = engine_copy_ns(array->size);
     engine_add_job(engine, service_stream(engine), &clearing->job, NULL);
@@ -105,7 +106,8 @@ static bool allocate_from(struct task *task, size_t index, struct error *error)
             array_deallocate(array, device);
             return false;
         }
-        if (!array->copies[device].block.is_zeroed && !overwrites(task, array)) {
+        if (!array->copies[device].block.is_zeroed &&
+            (array->is_exportable || !overwrites(task, array))) {
             start_clearing(task->engine, array);
         }
         break;

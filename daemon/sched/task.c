@@ -70,13 +70,35 @@ void task_advance(struct task *task)
         return;
     }
     bool is_over = task->job_count == 0 && (task->state == TASK_ISSUED || task->state == TASK_VOID);
-    if (is_orphan && !task->has_started &&
-        (is_over ? task->state == TASK_ISSUED : is_at_front(task))) {
+    bool is_skipped = task->state == TASK_VOID && task->failure;
+    if (is_orphan && !task->has_started && (is_over ? !is_skipped : is_at_front(task))) {
         task_start(task);
     }
     if (is_orphan && is_over && list_is_empty(&task->in_state)) {
         list_append(&task->entity->sched->finishing, &task->in_state);
     }
+}
+
+// The oldest has changed, on which serial tasks and the entity's turn depend.
+static void advance_oldest(struct entity *entity)
+{
+    struct task *oldest = entity_oldest(entity);
+    if (oldest) {
+        task_advance(oldest);
+        entity_update(entity);
+    }
+}
+
+void task_lend(struct task *task)
+{
+    const struct use *use = &task->node.uses[0];
+    array_note_access(use_array(use), use->begin, use->end, use->access, task->engine->index);
+    task->start_ns = max_u64(task->entity->sched->now_ns, task->queued_ns);
+    task_set_state(task, TASK_LENT);
+    list_remove(&task->in_entity);
+    task_start(task);
+    task->entity->ops->lent(task);
+    advance_oldest(task->entity);
 }
 
 void task_fail(struct task *task, const struct error *error)
@@ -165,8 +187,5 @@ void task_finish(struct task *task)
     list_each(edge, &cut_edges, struct edge, link) {
         task_advance(task_of(edge->child));
     }
-    if (entity->task_count) {
-        task_advance(entity_oldest(entity));
-        entity_update(entity);
-    }
+    advance_oldest(entity);
 }

@@ -1,10 +1,11 @@
-// A task is one launch, write, read, fill or copy. Its submitter allocates it zeroed, fills in the
-// first part, and owns it again once the entity's `finished` has been called.
+// A task is one launch, write, read, fill, copy, signal or loan. Its submitter allocates it zeroed,
+// fills in the first part, and owns it again once the entity's `finished` has been called.
 //
 //   WAITING -> READY -> (PARKED) -> ISSUED -> FINISHED
 //
 // A task that fails before it is issued skips to VOID, where it does nothing but keep its place
-// until its parents have finished.
+// until its parents have finished. Signals and loans are never issued: they wait for their parents
+// to finish and then leave through VOID as well, a loan after some time as LENT.
 #pragma once
 
 #include "base/heap.h"
@@ -14,17 +15,20 @@
 
 enum task_kind {
     TASK_LAUNCH,
-    TASK_WRITE, // these three have one use, or none if they touch no byte
+    TASK_WRITE, // these three act on their first use; they have none if they touch no byte
     TASK_READ,
     TASK_FILL,
-    TASK_COPY, // from its first use to its second; or it has none
+    TASK_COPY,   // from its first use to its second; or it has none
+    TASK_SIGNAL, // only takes its place in the order
+    TASK_LOAN,   // of its one use
 };
 
 enum task_state {
     TASK_WAITING, // for its parents
     TASK_READY,   // in its entity's queue
-    TASK_PARKED,  // for room on a stream, memory, data from another device, a load or its reader
+    TASK_PARKED,  // for room on a stream, memory, data from another device, a chore or its reader
     TASK_ISSUED,
+    TASK_LENT,
     TASK_VOID,
     TASK_FINISHED,
 };
@@ -48,7 +52,8 @@ struct task {
     struct code *code; // of a launch
     size_t kernel;
     // The submitter describes a launch, a write's `host` or a fill's pattern in the command. The
-    // scheduler adds what depends on the device.
+    // scheduler adds what depends on the device. A read with no `host` goes to its entity in
+    // pieces.
     struct job job;
 
     // From here on the scheduler's. Others may read it.
@@ -93,6 +98,8 @@ void task_fini(struct task *task);
 
 // Moves a task on as far as its parents and jobs now allow.
 void task_advance(struct task *task);
+// Begins a loan whose range is ready on its device.
+void task_lend(struct task *task);
 // Keeps only the first failure.
 void task_fail(struct task *task, const struct error *error);
 // Fails a task, whose parents have finished, if it reads a spoiled range.

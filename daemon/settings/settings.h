@@ -15,6 +15,7 @@ struct settings {
 
     char *devices;
     uint64_t device_memory;
+    uint64_t host_memory;
     uint64_t cpu_threads;
     uint64_t spin_us;
 

@@ -106,7 +106,7 @@ def test_a_field_may_not_come_twice(client):
         ("read", {"array": 1, "offset": 1, "count": 8}, r"count of 8 from offset 1 runs past"),
         ("read", {"array": 1, "count": 2**53 - 1}, r"runs past the end"),
         ("read", {"array": 2, "as": "json"}, r"limit: .*too many for JSON"),
-        ("write", {"array": 1}, r'either "values" or a binary payload'),
+        ("write", {"array": 1}, r'exactly one of "values", a binary payload'),
         ("write", {"array": 1, "values": [1] * 9}, r"runs past the end"),
         ("write", {"array": 1, "payload": b"abcde"}, r"5 bytes is no whole number of int32"),
         ("write", {"array": 1, "offset": 8, "payload": b"abcd"}, r"runs past the end"),

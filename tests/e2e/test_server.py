@@ -4,7 +4,6 @@ import concurrent.futures
 import http.client
 import json
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -76,15 +75,6 @@ def wait_until_alone(client):
 def resident_bytes(daemon):
     with open(f"/proc/{daemon.process.pid}/statm") as file:
         return int(file.read().split()[1]) * os.sysconf("SC_PAGESIZE")
-
-
-@pytest.fixture
-def tcp(start_daemon):
-    daemon = start_daemon("--listen", "127.0.0.1:0", allowed_origins="https://a.example/, b")
-    daemon.url = wait_until(lambda: re.search(r"ws://\S+", daemon.log()))[0]
-    daemon.port = int(re.search(r":(\d+)/", daemon.url)[1])
-    daemon.token = (daemon.folder / "grd.sock.token").read_text().strip()
-    return daemon
 
 
 def http_get(daemon, path, **headers):

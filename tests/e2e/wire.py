@@ -111,12 +111,27 @@ class Client:
     def call(self, op, payload=None, **fields):
         return self.wait(self.send(op, payload, **fields))
 
+    def refusal(self, op, payload=None, **fields):
+        """Sends a request that must fail, and returns its error's code and message."""
+        error = self.reply(self.send(op, payload, **fields))["error"]
+        return f"{error['code']}: {error['message']}"
+
+    def is_answered(self, request):
+        """Whether a request has had its reply by the time that a later `status` has."""
+        self.call("status")
+        return request in self.answered
+
     def create(self, op, payload=None, **fields):
         """Makes an object, waits for it, and returns its id."""
         made = self.call(op, payload, **fields)["id"]
         if "dtype" in fields:
             self.dtypes[made] = fields["dtype"]
         return made
+
+    def open(self, name):
+        reply = self.call("open", name=name)
+        self.dtypes[reply["id"]] = reply["dtype"]
+        return reply["id"]
 
     def zeros(self, shape, dtype="float32", **fields):
         shape = [shape] if isinstance(shape, int) else list(shape)

@@ -232,7 +232,7 @@ static void accept_command(struct sim_device *device, struct command *command)
         CHECK(mark.sequence && mark.sequence <= device->streams[mark.stream].submitted,
               "a wait names a command that was not submitted");
     }
-    if (device->device.info.loads_need_idle) {
+    if (device->device.info.chores_need_idle) {
         check_loading(device, command->kind);
     }
     if (command->mark.stream != SERVICE_STREAM) {

@@ -10,7 +10,7 @@ struct device_info rig_device_info(void)
         .kind = "simulated",
         .memory_bytes = MIB,
         .slab_granularity = 4 * KIB,
-        .loads_need_idle = true,
+        .chores_need_idle = true,
     };
 }
 

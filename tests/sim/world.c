@@ -223,7 +223,7 @@ static void world_init(struct world *world, uint64_t seed)
 
     struct device_info info = rig_device_info();
     info.slabs_start_zeroed = one_in(world, 4);
-    info.loads_need_idle = !one_in(world, 3);
+    info.chores_need_idle = !one_in(world, 3);
     info.memory_bytes = has_large_arrays ? 8 * MIB : MIB;
     uint64_t budget_bytes = 0;
     if (world->excuses.is_memory_tight) {

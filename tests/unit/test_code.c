@@ -83,7 +83,7 @@ static void a_device_that_loads_while_busy_holds_nothing(void **state)
 {
     (void)state;
     struct device_info info = rig_device_info();
-    info.loads_need_idle = false;
+    info.chores_need_idle = false;
     struct scene scene;
     scene_init(&scene, 1, &info);
     launch(&scene, KERNEL_LONG);

@@ -4,6 +4,7 @@
 #include "daemon/device/cpu/cpu.h"
 
 #include "base/allocate.h"
+#include "base/memfd.h"
 #include "base/text.h"
 #include "daemon/compile/recipe.h"
 #include "daemon/device/cpu/executor.h"
@@ -59,9 +60,9 @@ static bool cpu_slab_create(struct device *device, uint64_t size, struct slab_me
         return slab_fail(size, error);
     }
     char *start = reserved + SLAB_GUARD_BYTES;
-    int descriptor = memfd_create("grd-slab", MFD_CLOEXEC);
+    int descriptor = memfd_create_sealed("grd-slab", size);
     *slab = (struct slab_memory){(device_address)start, size, descriptor, 0};
-    if (descriptor < 0 || ftruncate(descriptor, (off_t)size) != 0 ||
+    if (descriptor < 0 ||
         mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) != start) {
         slab_fail(size, error);
         cpu_slab_destroy(device, slab);
@@ -154,6 +155,7 @@ static struct device_info cpu_describe(unsigned thread_count)
         .max_shared = GRD_MAX_SHARED_BYTES,
         .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
         .max_block = {GRD_MAX_BLOCK_THREADS, GRD_MAX_BLOCK_THREADS, 64},
+        .properties = {{"warp_size", GRD_WARP_SIZE}},
     };
     snprintf(info.name, sizeof(info.name), "CPU, %u thread%s", thread_count,
              thread_count == 1 ? "" : "s");

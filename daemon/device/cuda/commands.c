@@ -11,7 +11,8 @@ _Static_assert(OUTPUT_BUFFER_SIZE <= STAGING_MAX_PIECE, "a launch has only one s
 
 static bool is_staged_transfer(const struct command *command)
 {
-    return command->kind == COMMAND_UPLOAD || command->kind == COMMAND_DOWNLOAD;
+    return (command->kind == COMMAND_UPLOAD || command->kind == COMMAND_DOWNLOAD) &&
+           !command->transfer.is_pinned;
 }
 
 static CUdeviceptr output_buffer_of(const struct command *command)
@@ -104,6 +105,18 @@ static bool issue_fill(const struct command *command, CUstream stream, struct er
     }
 }
 
+static bool issue_piece(const struct command *command, CUstream stream, uint64_t progress,
+                        const struct piece *piece, struct error *error)
+{
+    if (command->kind == COMMAND_DOWNLOAD) {
+        return CUDA(error, cuMemcpyDtoHAsync, piece->bytes, command->transfer.from + progress,
+                    piece->size, stream);
+    }
+    memcpy(piece->bytes, (const char *)command->transfer.host + progress, piece->size);
+    return CUDA(error, cuMemcpyHtoDAsync, command->transfer.to + progress, piece->bytes,
+                piece->size, stream);
+}
+
 bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, uint64_t progress,
                    const struct piece *piece, struct error *error)
 {
@@ -111,12 +124,9 @@ bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, ui
     case COMMAND_LAUNCH:
         return issue_launch(command, stream, piece, error);
     case COMMAND_UPLOAD:
-        memcpy(piece->bytes, (const char *)command->transfer.host + progress, piece->size);
-        return CUDA(error, cuMemcpyHtoDAsync, command->transfer.to + progress, piece->bytes,
-                    piece->size, stream);
     case COMMAND_DOWNLOAD:
-        return CUDA(error, cuMemcpyDtoHAsync, piece->bytes, command->transfer.from + progress,
-                    piece->size, stream);
+        return command->transfer.is_pinned ? pinned_transfer_issue(command, stream, error)
+                                           : issue_piece(command, stream, progress, piece, error);
     case COMMAND_COPY:
         return CUDA(error, cuMemcpyDtoDAsync, command->transfer.to, command->transfer.from,
                     command->transfer.size, stream);
@@ -126,6 +136,9 @@ bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, ui
         return gpu_load(gpu, command->program, error);
     case COMMAND_UNLOAD:
         gpu_unload(command->program);
+        break;
+    case COMMAND_UNPIN:
+        gpu_unpin(command->transfer.host, command->transfer.size);
     }
     return true;
 }

@@ -4,7 +4,6 @@
 #include "base/allocate.h"
 #include "daemon/device/cuda/cuda.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 static void gpu_submit(struct device *device, struct list *commands)
@@ -61,46 +60,12 @@ static void gpu_close(struct device *device)
 static const struct device_ops gpu_ops = {
     .slab_create = gpu_slab_create,
     .slab_destroy = gpu_slab_destroy,
+    .pin = gpu_pin,
     .submit = gpu_submit,
     .collect = gpu_collect,
     .failure = gpu_failure,
     .close = gpu_close,
 };
-
-static bool gpu_describe(struct gpu *gpu, struct error *error)
-{
-    struct device_info *info = &gpu->device.info;
-    uint32_t major = 0;
-    uint32_t minor = 0;
-    const struct {
-        CUdevice_attribute attribute;
-        uint32_t *value;
-    } questions[] = {
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->multiprocessors},
-        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->max_threads},
-        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info->max_shared},
-        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &info->max_grid[0]},
-        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &info->max_grid[1]},
-        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &info->max_grid[2]},
-        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &info->max_block[0]},
-        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &info->max_block[1]},
-        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &info->max_block[2]},
-    };
-    for (size_t i = 0; i < COUNT_OF(questions); i++) {
-        if (!CUDA(error, cuDeviceGetAttribute, (int *)questions[i].value, questions[i].attribute,
-                  gpu->handle)) {
-            return false;
-        }
-    }
-    info->kind = "cuda";
-    info->loads_need_idle = true;
-    snprintf(info->architecture, sizeof(info->architecture), "sm_%u%u", major % 100, minor % 10);
-    return CUDA(error, cuDeviceGetName, info->name, (int)sizeof(info->name), gpu->handle) &&
-           CUDA(error, cuDeviceTotalMem, &info->memory_bytes, gpu->handle) &&
-           gpu_find_granularity(gpu, error);
-}
 
 static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
 {

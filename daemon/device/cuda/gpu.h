@@ -1,6 +1,6 @@
 // One GPU. The loop and the GPU's worker thread meet only at two lists, `incoming` and `finished`.
 // The worker gives commands to the driver and polls events for their ends; it never waits for a
-// kernel, but to load or unload, which the scheduler asks for only while the GPU is idle.
+// kernel, but in a chore, which the scheduler asks for only while the GPU is idle.
 #pragma once
 
 #include "daemon/device/cuda/lane.h"
@@ -50,6 +50,9 @@ static inline struct gpu *gpu_of(struct device *device)
 // worker.c: the thread's function.
 void *gpu_work(void *context);
 
+// describe.c: fills in the device's info.
+bool gpu_describe(struct gpu *gpu, struct error *error);
+
 // slab.c, for the loop's thread.
 bool gpu_find_granularity(struct gpu *gpu, struct error *error);
 bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
@@ -63,6 +66,11 @@ struct gpu_program {
 };
 bool gpu_load(const struct gpu *gpu, struct program *program, struct error *error);
 void gpu_unload(struct program *program);
+
+// pinned.c
+bool gpu_pin(struct device *device, void *host, uint64_t size, struct error *error);
+void gpu_unpin(char *host, uint64_t size);
+bool pinned_transfer_issue(const struct command *command, CUstream stream, struct error *error);
 
 // commands.c
 

@@ -1,0 +1,193 @@
+#include "daemon/api/publication.h"
+
+#include "base/allocate.h"
+#include "daemon/api/beacon.h"
+#include "daemon/api/request.h"
+#include "daemon/api/waiter.h"
+
+#include <stdlib.h>
+
+// Kept names outlive their clients, so the limit is the daemon's and not each client's.
+#define MAX_PUBLICATIONS 65536
+
+struct publication {
+    char *name;
+    struct handle handle;
+    bool is_kept;
+    struct client *client; // NULL once that has left
+    struct list in_client;
+    uid_t user;
+    char *user_name;
+    UT_hash_handle hh;
+};
+
+static struct publication *publication_find(const struct api *api, const char *name)
+{
+    struct publication *publication = NULL;
+    HASH_FIND_STR(api->publications, name, publication);
+    return publication;
+}
+
+// Whether a signal may yet come by way of this name, or from its publisher.
+static bool is_keeper(const struct publication *publication)
+{
+    return publication->client || !publication->handle.is_read_only;
+}
+
+static void publication_destroy(struct api *api, struct publication *publication)
+{
+    HASH_DELETE(hh, api->publications, publication);
+    list_remove(&publication->in_client);
+    if (is_keeper(publication)) {
+        beacon_drop_keeper(publication->handle.beacon);
+    }
+    handle_fini(&publication->handle);
+    sched_poke(api->options.sched);
+    free(publication->name);
+    free(publication->user_name);
+    free(publication);
+}
+
+void publications_leave(struct client *client)
+{
+    list_each_safe(publication, &client->publications, struct publication, in_client) {
+        if (!publication->is_kept) {
+            publication_destroy(client->api, publication);
+            continue;
+        }
+        list_remove(&publication->in_client);
+        publication->client = NULL;
+        if (!is_keeper(publication)) {
+            beacon_drop_keeper(publication->handle.beacon);
+        }
+    }
+}
+
+void publications_clear(struct api *api)
+{
+    for (struct publication *publication = api->publications, *next; publication;
+         publication = next) {
+        next = publication->hh.next;
+        publication_destroy(api, publication);
+    }
+}
+
+// Gives an object its handle, and describes that in the reply which has been begun.
+static void publication_open(struct publication *publication, struct object *object,
+                             struct buffer *out)
+{
+    object->handle = handle_share(&publication->handle, !publication->handle.is_read_only);
+    handle_put(&object->handle, out);
+}
+
+static bool check_publish(const struct api *api, const struct handle *handle, const char *name,
+                          struct error *error)
+{
+    const struct publication *other = publication_find(api, name);
+    if (other) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "\"%s\" is already published, by the user %.64s; unpublish it first", name,
+                    other->user_name);
+    }
+    if (handle->is_opened) {
+        return FAIL(error, ERROR_FORBIDDEN, "only the client that made an array may publish it");
+    }
+    return HASH_COUNT(api->publications) < MAX_PUBLICATIONS ||
+           FAIL(error, ERROR_LIMIT, "%d names are published, which is the most", MAX_PUBLICATIONS);
+}
+
+bool serve_publish(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    struct api *api = client->api;
+    const char *name = json_get_string(request->json, "name", "");
+    struct object *object = object_named(client, request->json, OBJECT_ARRAY, error);
+    if (!object || !check_publish(api, &object->handle, name, error)) {
+        return FAIL_AT(error, "publish: ");
+    }
+    struct publication *publication = allocate(sizeof(*publication));
+    publication->name = allocate_string(name);
+    publication->handle = handle_share(&object->handle, json_get_flag(request->json, "writable"));
+    publication->is_kept = json_get_flag(request->json, "keep");
+    publication->client = client;
+    publication->user = client_user(client);
+    publication->user_name = allocate_string(client->user);
+    beacon_add_keeper(publication->handle.beacon);
+    list_append(&client->publications, &publication->in_client);
+    HASH_ADD_KEYPTR(hh, api->publications, publication->name, strlen(name), publication);
+    reply_ok(client, request->id, request->is_quiet);
+
+    list_each_safe(waiter, &api->openers, struct waiter, link) {
+        if (strcmp(waiter->name, name) == 0) {
+            publication_open(publication, waiter->object, waiter_begin_reply(waiter));
+            object_settle(waiter->client, waiter->object);
+            waiter_succeed(waiter);
+        }
+    }
+    return true;
+}
+
+bool serve_unpublish(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    const char *name = json_get_string(request->json, "name", "");
+    struct publication *publication = publication_find(client->api, name);
+    if (!publication) {
+        return FAIL(error, ERROR_NOT_FOUND, "unpublish: no array is published as \"%s\"", name);
+    }
+    if (!client->is_admin && client_user(client) != publication->user) {
+        return FAIL(error, ERROR_FORBIDDEN, "unpublish: \"%s\" belongs to the user %.64s", name,
+                    publication->user_name);
+    }
+    publication_destroy(client->api, publication);
+    reply_ok(client, request->id, request->is_quiet);
+    return true;
+}
+
+bool serve_published(struct request *request, struct error *error)
+{
+    (void)error;
+    struct buffer *out = reply_begin(request->client, request->id);
+    json_begin_array(out, "arrays");
+    for (const struct publication *publication = request->client->api->publications; publication;
+         publication = publication->hh.next) {
+        json_begin_object(out, NULL);
+        json_put_string(out, "name", publication->name);
+        handle_put(&publication->handle, out);
+        json_put_flag(out, "keep", publication->is_kept);
+        json_put_string(out, "user", publication->user_name);
+        if (publication->client) {
+            json_put_unsigned(out, "client", publication->client->number);
+        }
+        json_end_object(out);
+    }
+    json_end_array(out);
+    reply_end(request->client, request->is_quiet);
+    return true;
+}
+
+bool serve_open(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    const char *name = json_get_string(request->json, "name", "");
+    bool may_wait = json_get_flag(request->json, "wait");
+    if (!may_wait && json_get(request->json, "timeout_ms")) {
+        return FAIL(error, ERROR_BAD_REQUEST, "open: \"timeout_ms\" needs \"wait\"");
+    }
+    struct publication *publication = publication_find(client->api, name);
+    if (publication && !request->is_cancelled) {
+        publication_open(publication, object_add(client, request->id, OBJECT_ARRAY),
+                         reply_begin(client, request->id));
+        reply_end(client, request->is_quiet);
+        return true;
+    }
+    if (!may_wait && !request->is_cancelled) {
+        return FAIL(error, ERROR_NOT_FOUND, "open: no array is published as \"%s\"", name);
+    }
+    struct waiter *waiter = waiter_create(request, &client->api->openers, error);
+    if (waiter) {
+        waiter->object = object_add(client, request->id, OBJECT_ARRAY);
+        object_unsettle(client, waiter->object);
+    }
+    return waiter;
+}

@@ -1,0 +1,253 @@
+#include "daemon/api/shared_buffer.h"
+
+#include "base/allocate.h"
+#include "base/memfd.h"
+#include "base/text.h"
+#include "daemon/api/request.h"
+#include "daemon/api/ticket.h"
+#include "daemon/sched/chore.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+// Each takes a descriptor.
+#define MAX_BUFFERS_PER_CLIENT 1024
+
+struct shared_buffer {
+    struct api *api;
+    unsigned references; // by its object, by tasks, and while it is being made
+    uint64_t size;
+    uint64_t footprint; // whole pages
+    struct resource order;
+    struct engine *pinner; // NULL if no device needs it pinned
+
+    // The client's side, which ends when it lets go.
+    struct client *client;
+    struct object *object;
+    struct pending pending;
+    bool is_quiet;
+    struct ticket ticket;
+
+    // Another thread's while `labour` is queued.
+    uv_work_t labour;
+    int descriptor;
+    char *bytes;
+    bool is_ready;
+    struct error failure; // unless it is
+
+    struct job unpinning;
+};
+
+static uint64_t budget_bytes(const struct api *api)
+{
+    uint64_t allowed = uv_get_constrained_memory();
+    uint64_t host = min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX);
+    return api->options.settings->host_memory ? api->options.settings->host_memory : host / 2;
+}
+
+static void unmake(uv_work_t *labour)
+{
+    const struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
+    if (buffer->bytes) {
+        munmap(buffer->bytes, buffer->footprint);
+    }
+    if (buffer->descriptor >= 0) {
+        close(buffer->descriptor);
+    }
+}
+
+static void on_unmade(uv_work_t *labour, int status)
+{
+    (void)status;
+    struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
+    buffer->api->buffer_bytes -= buffer->footprint;
+    buffer->api->freed_buffer_bytes -= buffer->footprint;
+    resource_fini(&buffer->order);
+    free(buffer);
+}
+
+static void start_unmaking(struct job *unpinning)
+{
+    struct shared_buffer *buffer = CONTAINER_OF(unpinning, struct shared_buffer, unpinning);
+    uv_queue_work(buffer->api->options.loop, &buffer->labour, unmake, on_unmade);
+}
+
+void shared_buffer_release(struct shared_buffer *buffer)
+{
+    struct api *api = buffer->api;
+    if (--buffer->references) {
+        return;
+    }
+    api->freed_buffer_bytes += buffer->footprint;
+    if (!buffer->pinner || !buffer->is_ready) {
+        start_unmaking(&buffer->unpinning);
+        return;
+    }
+    buffer->unpinning = (struct job){
+        .command = {.kind = COMMAND_UNPIN,
+                    .transfer = {.host = buffer->bytes, .size = buffer->footprint}},
+        .end = start_unmaking,
+    };
+    // A GPU that is never idle would otherwise keep them all.
+    chore_add(buffer->pinner, &buffer->unpinning, api->freed_buffer_bytes > budget_bytes(api) / 4);
+}
+
+// `failure` is NULL for success.
+static void settle(struct shared_buffer *buffer, const struct error *failure)
+{
+    struct client *client = buffer->client;
+    if (failure) {
+        reply_error(client, &buffer->pending.id, failure);
+    } else {
+        ticket_issue(&buffer->ticket, client, buffer->descriptor);
+        json_put_string(reply_begin(client, buffer->pending.id), "ticket", buffer->ticket.text);
+        reply_end(client, buffer->is_quiet);
+    }
+    object_settle(client, buffer->object);
+    pending_end(client, &buffer->pending, failure);
+}
+
+static void leave_client(struct shared_buffer *buffer, const struct error *error)
+{
+    if (buffer->object->is_unsettled) {
+        settle(buffer, error);
+    }
+    ticket_revoke(&buffer->ticket, buffer->api);
+    buffer->client->buffer_count--;
+    buffer->client = NULL;
+}
+
+void shared_buffer_close(struct shared_buffer *buffer, const struct error *error)
+{
+    leave_client(buffer, error);
+    shared_buffer_release(buffer);
+}
+
+static void make(uv_work_t *labour)
+{
+    struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
+    buffer->descriptor = memfd_create_sealed("grd-buffer", buffer->footprint);
+    char *bytes = buffer->descriptor < 0 ? MAP_FAILED
+                                         : mmap(NULL, buffer->footprint, PROT_READ | PROT_WRITE,
+                                                MAP_SHARED | MAP_POPULATE, buffer->descriptor, 0);
+    if (bytes == MAP_FAILED) {
+        error_set(&buffer->failure, ERROR_OUT_OF_MEMORY, "buffer: cannot get %s of memory: %s",
+                  text_size(buffer->size).text, strerror(errno));
+        return;
+    }
+    buffer->bytes = bytes;
+    madvise(bytes, buffer->footprint, MADV_DONTFORK);
+    struct device *device = buffer->pinner ? buffer->pinner->device : NULL;
+    buffer->is_ready = !device ||
+                       device->ops->pin(device, bytes, buffer->footprint, &buffer->failure) ||
+                       FAIL_AT(&buffer->failure, "buffer: cannot pin it: ");
+}
+
+static void on_made(uv_work_t *labour, int status)
+{
+    (void)status;
+    struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
+    struct client *client = buffer->client;
+    if (client && buffer->is_ready) {
+        settle(buffer, NULL);
+    } else if (client) {
+        leave_client(buffer, &buffer->failure);
+        object_remove(client, buffer->object);
+        buffer->references--;
+    }
+    shared_buffer_release(buffer);
+}
+
+static struct engine *find_pinner(struct sched *sched)
+{
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        if (sched->engines[i].device->ops->pin) {
+            return &sched->engines[i];
+        }
+    }
+    return NULL;
+}
+
+static bool check_room(const struct client *client, uint64_t footprint, struct error *error)
+{
+    const struct api *api = client->api;
+    if (client->buffer_count == MAX_BUFFERS_PER_CLIENT) {
+        return FAIL(error, ERROR_LIMIT, "a client may have at most %d", MAX_BUFFERS_PER_CLIENT);
+    }
+    return api->buffer_bytes + footprint <= budget_bytes(api) ||
+           FAIL(error, ERROR_OUT_OF_MEMORY,
+                "no room for %s: %s of the %s allowed (host_memory) are taken%s",
+                text_size(footprint).text, text_size(api->buffer_bytes).text,
+                text_size(budget_bytes(api)).text,
+                api->freed_buffer_bytes ? ", and some of that will soon be free" : "");
+}
+
+bool serve_buffer(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    struct api *api = client->api;
+    struct engine *pinner = find_pinner(api->options.sched);
+    uint64_t size = json_get_unsigned(request->json, "size", 0);
+    uint64_t footprint = round_up(size, (uint64_t)getpagesize());
+    if (!ticket_check_client(client, error) || !check_room(client, footprint, error)) {
+        if (pinner && api->freed_buffer_bytes && error->code == ERROR_OUT_OF_MEMORY) {
+            chores_hurry(pinner);
+        }
+        return FAIL_AT(error, "buffer: ");
+    }
+    struct shared_buffer *buffer = allocate(sizeof(*buffer));
+    *buffer = (struct shared_buffer){
+        .api = api,
+        .references = 2,
+        .size = size,
+        .footprint = footprint,
+        .pinner = pinner,
+        .client = client,
+        .object = object_add(client, request->id, OBJECT_BUFFER),
+        .is_quiet = request->is_quiet,
+    };
+    resource_init(&buffer->order, size);
+    buffer->object->buffer = buffer;
+    object_unsettle(client, buffer->object);
+    pending_begin(client, &buffer->pending, request->id);
+    client->buffer_count++;
+    api->buffer_bytes += footprint;
+    uv_queue_work(api->options.loop, &buffer->labour, make, on_made);
+    return true;
+}
+
+bool shared_buffer_transfer(const struct request *request, enum task_kind kind,
+                            const struct slice *slice, struct error *error)
+{
+    const struct object *object =
+        object_named(request->client, request->json, OBJECT_BUFFER, error);
+    if (!object) {
+        return false;
+    }
+    struct shared_buffer *buffer = object->buffer;
+    bool is_read = kind == TASK_READ;
+    struct use use = slice_use(slice, is_read ? ACCESS_IN : ACCESS_OUT);
+    uint64_t size = use.end - use.begin;
+    uint64_t begin = json_get_unsigned(request->json, "buffer_offset", 0);
+    if (begin > buffer->size || size > buffer->size - begin) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "%ju bytes from \"buffer_offset\" %ju run past the end of a buffer of %ju",
+                    size, begin, buffer->size);
+    }
+    struct work *work = work_create(request, kind, is_read ? "read" : "write", 2, 0);
+    work->task.job.command.transfer.host = buffer->bytes + begin;
+    work->task.job.command.transfer.is_pinned = true;
+    work_add_use(work, use, (struct binding){.label = "the array"});
+    work_add_use(
+        work,
+        (struct use){&buffer->order, begin, begin + size, is_read ? ACCESS_OUT : ACCESS_IN, true},
+        (struct binding){0});
+    if (!work_submit(work, request, error)) {
+        return false;
+    }
+    work->buffer = buffer;
+    buffer->references++;
+    return true;
+}

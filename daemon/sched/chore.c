@@ -1,0 +1,86 @@
+#include "daemon/sched/chore.h"
+
+#include "daemon/sched/sched.h"
+
+static struct list *urgent_chores(struct engine *engine)
+{
+    if (list_is_empty(&engine->urgent_chores)) {
+        engine->last_job_before_chores = engine->jobs_added;
+    }
+    return &engine->urgent_chores;
+}
+
+void chore_add(struct engine *engine, struct job *job, bool is_urgent)
+{
+    job->command.is_awaited = true;
+    job->is_chore = true;
+    list_append(is_urgent ? urgent_chores(engine) : &engine->patient_chores, &job->link);
+}
+
+void chores_hurry(struct engine *engine)
+{
+    list_splice(urgent_chores(engine), &engine->patient_chores);
+}
+
+static bool may_start(const struct engine *engine)
+{
+    return engine->job_count == 0 || !engine->device->info.chores_need_idle;
+}
+
+static void start_jobs(struct engine *engine, struct list *jobs)
+{
+    for (struct job *job; (job = list_pop(jobs, struct job, link));) {
+        engine->chores_in_flight++;
+        engine_add_job(engine, &engine->streams[SERVICE_STREAM], job, NULL);
+    }
+}
+
+// From when a job that was issued before the chores came counts as a long runner. Later jobs never
+// do, so that they cannot put the chores off for ever.
+static uint64_t long_runner_since_ns(const struct engine *engine)
+{
+    uint64_t since_ns = UINT64_MAX;
+    for (unsigned i = 0; i < engine->stream_count; i++) {
+        const struct stream *stream = &engine->streams[i];
+        const struct job *head = list_first(&stream->jobs, struct job, link);
+        if (head && head->number <= engine->last_job_before_chores) {
+            bool is_known_long = head->command.estimate_ns > 2 * LONG_WORK_NS;
+            since_ns = min_u64(since_ns, is_known_long ? 0 : stream->head_since_ns + LONG_WORK_NS);
+        }
+    }
+    return since_ns;
+}
+
+uint64_t chores_step(struct engine *engine)
+{
+    if (list_is_empty(&engine->urgent_chores)) {
+        return UINT64_MAX;
+    }
+    if (may_start(engine)) {
+        start_jobs(engine, &engine->patient_chores);
+        start_jobs(engine, &engine->urgent_chores);
+        return UINT64_MAX;
+    }
+    uint64_t since_ns = long_runner_since_ns(engine);
+    bool has_long_runner = since_ns <= engine->sched->now_ns;
+    engine->sched->should_retry |= has_long_runner && !engine->admits_short_work;
+    engine->admits_short_work = has_long_runner;
+    return has_long_runner ? UINT64_MAX : since_ns;
+}
+
+void chores_start_if_idle(struct engine *engine)
+{
+    if (may_start(engine)) {
+        start_jobs(engine, &engine->patient_chores);
+    }
+}
+
+bool chores_admit(const struct engine *engine, uint64_t estimate_ns)
+{
+    if (!engine->device->info.chores_need_idle) {
+        return true;
+    }
+    bool is_short = estimate_ns < LONG_WORK_NS;
+    return !engine->chores_in_flight &&
+           (list_is_empty(&engine->urgent_chores) || (engine->admits_short_work && is_short));
+}
