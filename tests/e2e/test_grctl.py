@@ -57,6 +57,34 @@ def test_get_and_set(start_daemon):
     assert rows[keys.index("execution")].split()[1:3] == ["sync", "yes"]
 
 
+def test_published_lists_names_plainly_and_unpublish_withdraws_one(start_daemon):
+    daemon = start_daemon()
+    assert len(grctl(daemon, "published").stdout.splitlines()) == 1
+    client = daemon.connect()
+    matrix = client.zeros((512, 1024), order="F", exportable=True)
+    client.call("publish", array=matrix, name=AWKWARD_NAME, writable=True, keep=True)
+    client.call("signal", array=matrix)
+    client.call("publish", array=client.zeros((), "int8"), name="-scalar")
+
+    text = grctl(daemon, "published").stdout
+    assert not has_controls(text)
+    heading, first, second = (re.split(r"  +", row.strip()) for row in text.splitlines())
+    owner = {"CLIENT": str(client.hello["client"]), "USER": first[heading.index("USER")]}
+    assert dict(zip(heading, first, strict=True)) == {
+        **{"DTYPE": "float32", "SHAPE": "512 x 1024", "ORDER": "F", "SIZE": "2.0 MiB"},
+        **{"VERSION": "1", "FLAGS": "writable,keep,exportable", "NAME": PLAIN_NAME, **owner},
+    }
+    assert dict(zip(heading, second, strict=True)) == {
+        **{"DTYPE": "int8", "SHAPE": "scalar", "ORDER": "C", "SIZE": "1 B"},
+        **{"VERSION": "0", "FLAGS": "-", "NAME": "-scalar", **owner},
+    }
+
+    assert grctl(daemon, "unpublish", "--", "-scalar").stdout == ""
+    listing = json.loads(grctl(daemon, "--json", "published").stdout)
+    schema.check(listing, "published")
+    assert [array["name"] for array in listing["arrays"]] == [AWKWARD_NAME]
+
+
 @pytest.fixture
 def drawing(start_daemon):
     """The DOT of two fills and a copy that follows both, with the daemon's list of them."""
@@ -99,6 +127,8 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
         (["stats!"], 2, "choose from status, get, set, dag"),
         (["set", "execution"], 2, "Usage: grctl set KEY VALUE"),
         (["dag", "many"], 2, "Usage: grctl dag [COUNT]"),
+        (["unpublish"], 2, "Usage: grctl unpublish NAME"),
+        (["unpublish", "no such name"], 1, "no such name"),
         (["--loud"], 2, "--help"),
         (["--address", "/dev/null/grd"], 3, "cannot reach grd at /dev/null/grd"),
     ],
@@ -115,4 +145,6 @@ def test_help_needs_no_daemon():
         "get",
         "set",
         "dag",
+        "published",
+        "unpublish",
     ]

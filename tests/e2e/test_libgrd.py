@@ -1,4 +1,4 @@
-"""libgrd against real daemons, through the C program tests/unit/clients/scenarios.c."""
+"""libgrd against real daemons, through the scenarios in tests/unit/clients."""
 
 import shutil
 import signal
@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import BIN
-from programs import run
+from programs import SAXPY_OUTPUT, run
 
 PROGRAM = "libgrd_scenarios"
 TOKEN = "a-token-that-only-this-test-knows"
@@ -29,6 +29,56 @@ def url(start_daemon, tmp_path):
 @pytest.mark.parametrize("name", ["modes", "values", "transfers", "errors", "events", "control"])
 def test_scenario(daemon, name):
     assert run(PROGRAM, name, daemon=daemon).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "publishing",
+        "opening-late",
+        "versions",
+        "loans",
+        "buffers",
+        "staged",
+        "staged-order",
+        "staged-errors",
+        "staged-behind-loan",
+        "staged-beside-writer",
+        "staging-option",
+    ],
+)
+def test_sharing_scenario(daemon, name):
+    assert run(PROGRAM, name, daemon=daemon, GRD_STAGING="on").stderr == ""
+
+
+def test_staging_keeps_within_small_limits(start_daemon):
+    daemon = start_daemon(max_message="64K", max_queued=4, max_queued_bytes="1M")
+    assert run(PROGRAM, "staged", daemon=daemon, GRD_STAGING="").stderr == ""
+
+
+def test_staging_can_be_turned_off(daemon):
+    assert run(PROGRAM, "unstaged", daemon=daemon, GRD_STAGING="off").stderr == ""
+    errors = run(PROGRAM, "unstaged", daemon=daemon, status=1, GRD_STAGING="never").stderr
+    assert 'GRD_STAGING is on or off, not "never"' in errors
+
+
+def test_the_socket_serves_when_the_staging_buffer_is_refused(start_daemon):
+    assert run(PROGRAM, "unstaged", daemon=start_daemon(host_memory="16M")).stderr == ""
+
+
+def test_tcp_has_no_shared_memory(url):
+    for name in ("unstaged", "remote"):
+        assert run(PROGRAM, name, GRD_ADDRESS=url, GRD_TOKEN=TOKEN).stderr == ""
+
+
+def test_a_relative_address_outlasts_a_change_of_folder(daemon):
+    result = run(PROGRAM, "wandering", cwd=daemon.socket.parent, GRD_ADDRESS=daemon.socket.name)
+    assert result.stderr == ""
+
+
+def test_the_example_runs(daemon):
+    assert run("saxpy", daemon=daemon).stdout == SAXPY_OUTPUT
+    assert "start grd" in run("saxpy", status=1).stderr
 
 
 def test_small_limits_split_writes_and_stall_nothing(start_daemon):

@@ -1,19 +1,8 @@
-// Uses libgrd as a program would, against the daemon at GRD_ADDRESS. tests/e2e/test_libgrd.py runs
-// one scenario at a time: libgrd_scenarios NAME.
-#include <err.h>
-#include <grd.h>
+// Scenarios of one client's ordinary work.
+#include "tests/unit/clients/scenario.h"
+
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define CHECK(condition) check(condition, #condition, __LINE__)
-#define SUCCEEDS(call) CHECK((call) >= 0)
-#define FAILS(call, expected, part)                                             \
-    CHECK((call) < 0 && grd_last_error(client)->code == GRD_ERROR_##expected && \
-          strstr(grd_last_error(client)->message, part))
-
-static grd_client *client;
 
 static const char source[] =
     "#include \"step.h\"\n"
@@ -26,15 +15,6 @@ static const char source[] =
     "    whole[0] = a; whole[1] = b; whole[2] = e; whole[3] = f.a; whole[4] = !g;\n"
     "    whole[5] = gridDim.y * 10 + blockDim.z; real[0] = c; real[1] = d; real[2] = f.b;\n"
     "}\n";
-
-static void check(bool is_true, const char *text, int line)
-{
-    if (!is_true) {
-        const struct grd_error *error = grd_last_error(client);
-        errx(EXIT_FAILURE, "line %d: %s\n%s: %s\n%s", line, text, grd_code_name(error->code),
-             error->message, error->log);
-    }
-}
 
 static grd_id load(enum grd_mode mode)
 {
@@ -254,6 +234,12 @@ static void run_control(void)
     CHECK(strstr(grd_reply(client), grd_device(client, 0)->name));
     SUCCEEDS(grd_request(client, "get", " {\"key\": \"execution\"} ", GRD_WAIT));
     CHECK(strstr(grd_reply(client), "\"value\":\"async\""));
+    CHECK(grd_device_property(client, 0, "warp_size") == 32);
+    CHECK(strstr(grd_reply(client), "\"max_grid_x\":"));
+    FAILS(grd_device_property(client, 0, "colour"), NOT_FOUND, "colour");
+    FAILS(grd_device_property(client, 99, "warp_size"), NOT_FOUND, "99");
+    bool is_gpu = strcmp(grd_device(client, 0)->kind, "cuda") == 0;
+    CHECK(strlen(grd_device(client, 0)->uuid) == (is_gpu ? 40 : 0));
     SUCCEEDS(grd_cancel_tag(client, "unused", GRD_WAIT));
     CHECK(grd_reply_integer(client, "cancelled") == 0);
 
@@ -274,23 +260,8 @@ static void run_loss(void)
     FAILS(grd_sync(client, GRD_WAIT), CONNECTION, "connection");
 }
 
-int main(int argc, char **argv)
-{
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {
-        {"modes", run_modes},     {"values", run_values}, {"transfers", run_transfers},
-        {"flood", run_flood},     {"errors", run_errors}, {"events", run_events},
-        {"control", run_control}, {"loss", run_loss},
-    };
-    for (size_t i = 0; argc == 2 && i < sizeof(scenarios) / sizeof(*scenarios); i++) {
-        if (strcmp(scenarios[i].name, argv[1]) == 0) {
-            SUCCEEDS(grd_connect(&client, NULL));
-            scenarios[i].run();
-            grd_close(client);
-            return EXIT_SUCCESS;
-        }
-    }
-    errx(EXIT_FAILURE, "give a scenario's name");
-}
+const struct scenario basic_scenarios[] = {
+    {"modes", run_modes},     {"values", run_values}, {"transfers", run_transfers},
+    {"flood", run_flood},     {"errors", run_errors}, {"events", run_events},
+    {"control", run_control}, {"loss", run_loss},     {0},
+};

@@ -7,6 +7,8 @@
 #include "tests/unit/unit.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -59,6 +61,26 @@ static void send_data(const char *json, const char *payload)
     frame_write_header(message, json, strlen(json));
     memcpy(message + size, payload, strlen(payload) + 1);
     peer_send(peer, PEER_BINARY, message, size + strlen(payload));
+}
+
+static void receive_all(void)
+{
+    while (peer_has_input(peer)) {
+        peer_receive(peer, &sent);
+    }
+}
+
+// Appends a short WebSocket frame with a piece of a read.
+static void append_data(struct buffer *stream, grd_id id, int offset, const char *payload,
+                        const char *ending)
+{
+    char json[64];
+    size_t json_size = (size_t)snprintf(json, sizeof(json), "{\"id\":%d,\"offset\":%d%s}", (int)id,
+                                        offset, ending);
+    size_t header_size = frame_header_size(json_size);
+    buffer_append(stream, (uint8_t[]){PEER_BINARY, (uint8_t)(header_size + strlen(payload))}, 2);
+    frame_write_header(buffer_extend(stream, header_size), json, json_size);
+    buffer_append_string(stream, payload);
 }
 
 static void test_batches_grow_up_to_a_message_and_start_small_after_a_wait(void **state)
@@ -146,6 +168,65 @@ static void test_data_outside_a_read_is_not_stored(void **state)
     assert_string_equal(data, "");
 }
 
+static void test_a_read_lands_in_place_wherever_its_messages_are_cut(void **state)
+{
+    (void)state;
+    grd_id array = grd_vector(client, GRD_UINT8, 9, GRD_QUIET);
+    for (size_t step = 1; step <= 100; step++) {
+        char data[10] = "";
+        grd_id read = grd_read(client, array, 0, data, 9, GRD_ASYNC);
+        receive_all();
+        struct buffer stream = {0};
+        append_data(&stream, read, 0, "abcde", "");
+        append_data(&stream, read, 5, "fghi", ",\"ok\":true");
+        for (size_t at = 0; at < stream.size; at += step) {
+            assert_false(grd_is_done(client, read));
+            peer_send_bytes(peer, stream.data + at, min_u64(step, stream.size - at));
+            assert_true(grd_poll(client, 0) >= 0);
+        }
+        assert_int_equal(grd_wait(client, read), read);
+        assert_string_equal(data, "abcdefghi");
+        buffer_fini(&stream);
+    }
+}
+
+static void test_a_cut_message_gets_no_place_outside_its_read(void **state)
+{
+    (void)state;
+    char data[4] = "";
+    grd_id read = grd_read(client, grd_vector(client, GRD_UINT8, 9, GRD_QUIET), 0, data,
+                           sizeof(data), GRD_ASYNC);
+    struct buffer stream = {0};
+    append_data(&stream, read, 0, "abcde", ",\"ok\":true");
+    peer_send_bytes(peer, stream.data, stream.size - 1);
+    assert_int_equal(grd_poll(client, 0), 0);
+    peer_send_bytes(peer, "e", 1);
+    assert_int_equal(grd_wait(client, read), -1);
+    assert_contains(grd_last_error(client)->message, "did not ask for");
+    assert_string_equal(data, "");
+    buffer_fini(&stream);
+}
+
+static void test_a_transfer_in_a_shared_buffer_is_one_request_without_data(void **state)
+{
+    (void)state;
+    const size_t size = 64 * KIB;
+    char *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct id_span addresses = {(intptr_t)data, (intptr_t)(data + size - 1)};
+    struct shared_buffer *buffer = ids_add(&client->buffers, addresses, sizeof(*buffer));
+    *buffer = (struct shared_buffer){addresses, 77, data, size};
+    grd_id array = grd_vector(client, GRD_INT32, size, GRD_QUIET);
+    receive_all();
+    grd_write_deferred(client, array, 3, data + 8, 40000, GRD_QUIET);
+    grd_read(client, array, 1, data + size - 4, 4, GRD_ASYNC);
+    assert_int_equal(peer_receive(peer, &sent), PEER_TEXT);
+    assert_string_equal(buffer_string(&sent),
+                        "[{\"id\":2,\"op\":\"write\",\"array\":1,\"offset\":3,\"count\":10000,"
+                        "\"buffer\":77,\"buffer_offset\":8,\"quiet\":true},"
+                        "{\"id\":3,\"op\":\"read\",\"array\":1,\"offset\":1,\"count\":1,"
+                        "\"buffer\":77,\"buffer_offset\":65532}]");
+}
+
 static void test_a_reply_outlives_its_connection(void **state)
 {
     (void)state;
@@ -187,6 +268,9 @@ int main(void)
         TEST(test_a_split_write_waits_for_every_piece_and_keeps_the_error),
         TEST(test_a_sync_waits_for_a_read_that_it_overtook),
         TEST(test_data_outside_a_read_is_not_stored),
+        TEST(test_a_read_lands_in_place_wherever_its_messages_are_cut),
+        TEST(test_a_cut_message_gets_no_place_outside_its_read),
+        TEST(test_a_transfer_in_a_shared_buffer_is_one_request_without_data),
         TEST(test_a_reply_outlives_its_connection),
         TEST(test_a_callback_hears_of_lost_events_and_cannot_wait),
     };
