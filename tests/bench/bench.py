@@ -1,13 +1,14 @@
 """Measures grd beside its baselines, on a daemon of its own with default settings.
 
-bench_grd and bench_native, in the folder GRD_BIN, each do the timing for one side in a process of
-their own. Without a GPU there are no baselines or targets. GRD_BENCH_ARGUMENTS holds further
-arguments for the daemon.
+bench_grd, bench_native and bench_socket, in the folder GRD_BIN, and on_python.py each do the timing
+for one side in a process of their own. Without a GPU only transfer-socket has a baseline and a
+target. GRD_BENCH_ARGUMENTS holds further arguments for the daemon.
 """
 
 import argparse
 import contextlib
 import dataclasses
+import importlib.util
 import json
 import os
 import shlex
@@ -20,6 +21,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+HERE = Path(__file__).resolve().parent
 START_TIMEOUT_S = 60
 PROGRAM_TIMEOUT_S = 120
 
@@ -56,9 +58,22 @@ class Row:
     baseline: Figure | None
     target: Target
     others: list[Figure] = dataclasses.field(default_factory=list)
+    size_bytes: int | None = None  # of a transfer, whose figures are shown as rates
 
     def ratio(self, figure: Figure) -> float | None:
-        return figure.median_us / self.baseline.median_us if self.baseline else None
+        """Of times, or for a transfer of rates."""
+        if not self.baseline:
+            return None
+        times = figure.median_us / self.baseline.median_us
+        return 1 / times if self.size_bytes else times
+
+    def shown(self, figure: Figure) -> tuple[str, list[float]]:
+        """A unit, and in it the median and the two ends of the spread."""
+        if self.size_bytes:
+            times_us = (figure.median_us, figure.high_us, figure.low_us)
+            return "GB/s", [self.size_bytes / time_us / 1000 for time_us in times_us]
+        scale, unit = (1000, "ms") if figure.median_us >= 1000 else (1, "us")
+        return unit, [each / scale for each in (figure.median_us, figure.low_us, figure.high_us)]
 
     def is_met(self) -> bool | None:
         if not self.baseline:
@@ -78,11 +93,18 @@ class Bench:
         self.programs = programs
         self.folder = folder
         self.environment = {**os.environ, "GRD_ADDRESS": str(folder / "grd.sock")}
+        python_path = [str(HERE.parents[1] / "clients/python"), os.environ.get("PYTHONPATH")]
+        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
+        self.environment.pop("GRD_STAGING", None)
         self.status: dict[str, Any] = {}
 
     @property
     def has_gpu(self) -> bool:
         return bool(self.status["devices"][0]["kind"] == "cuda")
+
+    @property
+    def transfer_mib(self) -> int:
+        return 1024 if self.has_gpu else 256
 
     @contextlib.contextmanager
     def daemon(self) -> Iterator[None]:
@@ -112,6 +134,7 @@ class Bench:
         raise BenchError("grd did not start")
 
     def run(self, program: str, *arguments: str) -> str:
+        """`program` is in GRD_BIN, or at an absolute path."""
         command = [str(self.programs / program), *arguments]
         try:
             result = subprocess.run(
@@ -159,6 +182,15 @@ def measure_launch(bench: Bench) -> Iterator[Row]:
     yield Row("launch", grd, take_best(bench.baselines("launch")), Target("1.3 x", ratio=1.3))
 
 
+def measure_launch_python(bench: Bench) -> Iterator[Row]:
+    script = str(HERE / "on_python.py")
+    grd, *others = bench.figures(sys.executable, script, "grd")
+    has_cupy = bench.has_gpu and importlib.util.find_spec("cupy")
+    baselines = bench.figures(sys.executable, script, "cupy") if has_cupy else []
+    baseline = take_best(baselines)
+    yield Row("launch-python", grd, baseline, Target("1.0 x", ratio=1), others + baselines)
+
+
 def measure_round_trip(bench: Bench) -> Iterator[Row]:
     [grd] = bench.figures("bench_grd", "round-trip")
     others = bench.baselines("round-trip")
@@ -189,33 +221,61 @@ def measure_image(bench: Bench) -> Iterator[Row]:
             raise BenchError(f"{row.name}: the results differ: {checksums}")
 
 
+def transfer_rows(
+    name: str, size_mib: int, rate: float, grd: list[Figure], baselines: list[Figure]
+) -> Iterator[Row]:
+    """Each variant has given two figures, up and then down. The target is a part of a rate."""
+    for index, direction in enumerate(("up", "down")):
+        ours, theirs = grd[index::2], baselines[index::2]
+        baseline = theirs[0] if theirs else None
+        target = Target(f"{rate} x", ratio=1 / rate)
+        others = ours[1:] + theirs[1:]
+        yield Row(f"{name} {direction}", ours[0], baseline, target, others, size_mib << 20)
+
+
+def measure_transfer(bench: Bench) -> Iterator[Row]:
+    arguments = ("transfer", str(bench.transfer_mib))
+    grd = bench.figures("bench_grd", *arguments)
+    yield from transfer_rows("transfer", bench.transfer_mib, 0.9, grd, bench.baselines(*arguments))
+
+
+def measure_transfer_socket(bench: Bench) -> Iterator[Row]:
+    arguments = ("transfer-socket", str(bench.transfer_mib))
+    grd = bench.figures("bench_grd", *arguments)
+    bare = bench.figures("bench_socket", *arguments)
+    yield from transfer_rows("transfer-socket", bench.transfer_mib, 0.8, grd, bare)
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "launch": measure_launch,
+    "launch-python": measure_launch_python,
     "round-trip": measure_round_trip,
     "first-result": measure_first_result,
+    "transfer": measure_transfer,
+    "transfer-socket": measure_transfer_socket,
     "img": measure_image,
 }
-LINE = "{:<14}{:<24}{:>10}  {:<21}{:>7}  {}"
+LINE = "{:<22}{:<24}{:>11}  {:<21}{:>7}  {}"
 
 
 def print_heading(bench: Bench) -> None:
     names = ", ".join(device["name"] for device in bench.status["devices"])
-    note = "" if bench.has_gpu else " (the CPU device: no baselines, no targets)"
+    note = "" if bench.has_gpu else " (the CPU device: no GPU baselines)"
     print(f"grd {bench.status['version']} on {names}{note}")
-    print("A ratio is a time over the baseline's, which is the line below grd's.\n")
+    print("A ratio is a time or a rate over the baseline's, which is the line below grd's.\n")
     print(LINE.format("ROW", "VARIANT", "MEDIAN", "10TH-90TH PERCENTILE", "RATIO", "TARGET"))
 
 
 def print_row(row: Row) -> None:
     for figure in row.figures():
-        scale, unit = (1000, "ms") if figure.median_us >= 1000 else (1, "us")
+        unit, (median, low, high) = row.shown(figure)
         ratio = row.ratio(figure)
         verdict = f"{row.target.text}: {'met' if row.is_met() else 'MISSED'}"
         line = LINE.format(
             row.name if figure is row.grd else "",
             figure.variant,
-            f"{figure.median_us / scale:.2f} {unit}",
-            f"{figure.low_us / scale:.2f}-{figure.high_us / scale:.2f}",
+            f"{median:.2f} {unit}",
+            f"{low:.2f}-{high:.2f}",
             f"{ratio:.3f}" if ratio else "",
             verdict if figure is row.grd and row.baseline else "",
         )
@@ -233,6 +293,17 @@ def describe(bench: Bench, rows: list[Row]) -> dict[str, Any]:
     }
 
 
+def measure_rows(bench: Bench, names: list[str], failed: list[str]) -> Iterator[Row]:
+    """A row that fails is reported and noted in `failed`, and the others go on."""
+    for name in names:
+        try:
+            yield from ROWS[name](bench)
+        except (BenchError, OSError, TypeError, ValueError) as error:
+            # The last two come from a program that printed something other than its figures.
+            print(f"tests/bench/run: {name}: {error}", file=sys.stderr, flush=True)
+            failed.append(name)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
@@ -244,13 +315,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="grd-bench-") as folder:
         bench = Bench(Path(os.environ["GRD_BIN"]).resolve(), Path(folder))
         with bench.daemon():
-            rows = (row for name in arguments.names or ROWS for row in ROWS[name](bench))
+            failed: list[str] = []
+            rows = measure_rows(bench, arguments.names or list(ROWS), failed)
             if arguments.json:
                 print(json.dumps(describe(bench, list(rows)), indent=2))
             else:
                 print_heading(bench)
                 for row in rows:
                     print_row(row)
+            if failed:
+                raise BenchError(f"these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -30,12 +30,17 @@ struct timing measure(void (*round)(void *context), void *context, size_t task_c
     for (uint64_t end_ns = clock_now_ns() + WARM_UP_NS; clock_now_ns() < end_ns;) {
         round(context);
     }
+    return measure_warm(round, context, task_count, MIN_SAMPLES, TIMED_NS);
+}
 
+struct timing measure_warm(void (*round)(void *context), void *context, size_t task_count,
+                           size_t min_samples, uint64_t duration_ns)
+{
     uint64_t *samples_ns = allocate(MAX_SAMPLES * sizeof(*samples_ns));
     size_t count = 0;
     uint64_t now_ns = clock_now_ns();
-    uint64_t end_ns = now_ns + TIMED_NS;
-    while (count < MIN_SAMPLES || (count < MAX_SAMPLES && now_ns < end_ns)) {
+    uint64_t end_ns = now_ns + duration_ns;
+    while (count < min_samples || (count < MAX_SAMPLES && now_ns < end_ns)) {
         uint64_t start_ns = now_ns;
         round(context);
         now_ns = clock_now_ns();

@@ -1,4 +1,4 @@
-// What the benchmark's two programs share, so that grd and its baselines do the same work and are
+// What the benchmark's programs share, so that grd and its baselines do the same work and are
 // timed alike. Each figure is one line of JSON on the standard output, for bench.py to gather.
 #pragma once
 
@@ -24,6 +24,9 @@ struct timing {
 
 // Warms up, then times rounds for a fixed while. A round's time is divided by `task_count`.
 struct timing measure(void (*round)(void *context), void *context, size_t task_count);
+// Only times them: for at least so many rounds and so long.
+struct timing measure_warm(void (*round)(void *context), void *context, size_t task_count,
+                           size_t min_samples, uint64_t duration_ns);
 
 // `checksum` is of the result, or 0 if there is none.
 void report(const char *variant, struct timing timing, uint64_t checksum);

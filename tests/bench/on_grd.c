@@ -1,6 +1,7 @@
 // The benchmark's rows as an ordinary client of a running grd.
 #include "base/allocate.h"
 #include "demos/image_pipeline/pipeline.h"
+#include "tests/bench/bulk.h"
 #include "tests/bench/measure.h"
 
 #include <err.h>
@@ -143,6 +144,57 @@ static void run_image(const char *side)
     free(pixels);
 }
 
+struct bulk_work {
+    grd_client *client;
+    grd_id array;
+};
+
+static void write_array(void *context, const char *data, size_t size)
+{
+    const struct bulk_work *work = context;
+    require(work->client, grd_write(work->client, work->array, 0, data, size, GRD_WAIT) >= 0);
+}
+
+static void read_array(void *context, char *data, size_t size)
+{
+    const struct bulk_work *work = context;
+    require(work->client, grd_read(work->client, work->array, 0, data, size, GRD_WAIT) >= 0);
+}
+
+static void measure_array(const char *variant, grd_client *client, char *data, size_t size)
+{
+    struct bulk_work work = {client, grd_vector(client, GRD_UINT8, size, GRD_WAIT)};
+    require(client, work.array >= 0);
+    measure_bulk(variant, &(struct carrier){&work, write_array, read_array}, data, size);
+    require(client, grd_free(client, work.array, GRD_WAIT) >= 0);
+}
+
+static void run_transfer(const char *size_mib)
+{
+    size_t size = parse_bulk_size(size_mib);
+    grd_client *client = connect_with(NULL);
+    char *shared = grd_buffer(client, size);
+    require(client, shared);
+    measure_array("grd", client, shared, size);
+    // The shared buffer stays, so that unpinning it does not disturb this.
+    char *ordinary = allocate(size);
+    measure_array("grd, ordinary memory", client, ordinary, size);
+    free(ordinary);
+    grd_close(client);
+}
+
+static void run_transfer_socket(const char *size_mib)
+{
+    size_t size = parse_bulk_size(size_mib);
+    grd_client *client;
+    int status = grd_connect(&client, &(struct grd_options){.flags = GRD_OPTION_NO_STAGING});
+    require(client, status == 0);
+    char *data = allocate(size);
+    measure_array("grd", client, data, size);
+    free(data);
+    grd_close(client);
+}
+
 int main(int argc, char **argv)
 {
     static const struct row rows[] = {
@@ -150,6 +202,8 @@ int main(int argc, char **argv)
         {"round-trip", run_round_trip},
         {"first-result", run_first_result},
         {"img", run_image},
+        {"transfer", run_transfer},
+        {"transfer-socket", run_transfer_socket},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }

@@ -21,6 +21,7 @@
     X(cuInit)                      \
     X(cuLaunchKernel)              \
     X(cuMemAlloc)                  \
+    X(cuMemHostAlloc)              \
     X(cuMemcpyDtoHAsync)           \
     X(cuMemcpyHtoDAsync)           \
     X(cuMemsetD8Async)             \

@@ -1,5 +1,7 @@
 // The benchmark's baselines: the same work as on_grd.c, in a process with a CUDA context of its
 // own. What it takes from the driver goes back when it exits.
+#include "base/allocate.h"
+#include "tests/bench/bulk.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/native/driver.h"
 #include "tests/bench/native/image.h"
@@ -155,12 +157,49 @@ static void run_first_result(const char *path)
     buffer_fini(&cubin);
 }
 
+struct bulk_work {
+    CUstream stream;
+    CUdeviceptr array;
+};
+
+static void copy_up(void *context, const char *data, size_t size)
+{
+    const struct bulk_work *work = context;
+    CUDA(cuMemcpyHtoDAsync(work->array, data, size, work->stream));
+    CUDA(cuStreamSynchronize(work->stream));
+}
+
+static void copy_down(void *context, char *data, size_t size)
+{
+    const struct bulk_work *work = context;
+    CUDA(cuMemcpyDtoHAsync(data, work->array, size, work->stream));
+    CUDA(cuStreamSynchronize(work->stream));
+}
+
+static void run_transfer(const char *size_mib)
+{
+    size_t size = parse_bulk_size(size_mib);
+    driver_start();
+    struct bulk_work work = {.stream = driver_create_stream()};
+    struct carrier carrier = {&work, copy_up, copy_down};
+    void *pinned;
+    CUDA(cuMemAlloc(&work.array, size));
+    CUDA(cuMemHostAlloc(&pinned, size, 0));
+    measure_bulk("pinned copy", &carrier, pinned, size);
+
+    // The next variant must not pass its check on this one's data.
+    CUDA(cuMemsetD8Async(work.array, 0, size, work.stream));
+    char *ordinary = allocate(size);
+    measure_bulk("pageable copy", &carrier, ordinary, size);
+    free(ordinary);
+}
+
 int main(int argc, char **argv)
 {
     static const struct row rows[] = {
         {"launch", run_launch}, {"round-trip", run_round_trip},
         {"cubin", write_cubin}, {"first-result", run_first_result},
-        {"img", image_run},
+        {"img", image_run},     {"transfer", run_transfer},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }
