@@ -19,7 +19,7 @@ struct sim_device {
     struct device device;
     bool has_stopped; // then every command fails
     uint64_t free_bytes;
-    size_t queued_counts[COMMAND_UNLOAD + 1];
+    size_t queued_counts[COMMAND_UNPIN + 1];
     struct list regions; // slabs and variables
     struct list programs;
     struct list reported;

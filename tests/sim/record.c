@@ -97,8 +97,9 @@ static void prepare_bytes(struct record *record)
     if (record->kind == TASK_FILL) {
         memcpy(command->fill.pattern, record->bytes, size);
         command->fill.pattern_size = record->pattern_size;
-    } else {
+    } else if (record->kind == TASK_WRITE || record->is_direct) {
         command->transfer.host = record->bytes;
+        command->transfer.is_pinned = record->is_direct;
     }
 }
 
@@ -110,7 +111,7 @@ void record_submit(struct record *record)
     record->is_serial |= rig->policies.execution == EXECUTION_SYNC;
     record->task->request = record->number;
     record->task->node.use_count = record->use_count;
-    if (record->kind != TASK_LAUNCH && record->kind != TASK_COPY) {
+    if (record->kind == TASK_WRITE || record->kind == TASK_READ || record->kind == TASK_FILL) {
         prepare_bytes(record);
     }
     list_append(&rig->records, &record->link);
@@ -125,6 +126,16 @@ bool record_cancel(struct record *record)
     bool is_in_time = sched_cancel(record->task, &error);
     record->is_cancelled |= is_in_time;
     return is_in_time;
+}
+
+void record_end_loan(struct record *record, bool should_fail)
+{
+    struct error error;
+    error_set(&error, ERROR_FAILED, "the borrower failed");
+    record->call.salt += should_fail;
+    record->has_failed_on_device = should_fail;
+    kernel_run(&record->call);
+    sched_end_loan(record->task, should_fail ? &error : NULL, record->client->rig->now_ns);
 }
 
 static uint64_t finished_count(const struct record *record)
@@ -177,6 +188,18 @@ static void give_piece(struct task *task, void *bytes)
     free(piece);
 }
 
+static void on_lent(struct task *task)
+{
+    struct record *record = record_of(task);
+    const struct use *use = &record->uses[0];
+    device_address address = use_array(use)->copies[task->engine->index].block.address;
+    CHECK(task->devices & DEVICE_BIT(task->engine->index), "loan %ju is on a forbidden device",
+          record->number);
+    record->call.operand_count = 1;
+    record->call.operands[0] =
+        (struct operand){address + use->begin, record_size(record), use->access};
+}
+
 static void on_finished(struct task *task)
 {
     struct record *record = record_of(task);
@@ -200,5 +223,6 @@ const struct entity_ops record_entity_ops = {
     .printed = on_printed,
     .take_piece = take_piece,
     .give_piece = give_piece,
+    .lent = on_lent,
     .finished = on_finished,
 };

@@ -23,6 +23,7 @@ struct record {
     const struct sim_module *printing_module;
     unsigned char *bytes; // to write, to fill with, or that were read
     unsigned pattern_size;
+    bool is_direct; // a read that goes to pinned memory, and not in pieces
 
     // Reasons of its own to fail.
     bool is_cancelled;
@@ -56,6 +57,8 @@ void record_use_module(struct record *record, const struct sim_module *module);
 // The bytes to write or fill with, and a kernel's salt, follow from the task's number.
 void record_submit(struct record *record);
 bool record_cancel(struct record *record);
+// The borrower works on a loan that has begun, as a kernel would, and ends it.
+void record_end_loan(struct record *record, bool should_fail);
 
 struct record *record_of(struct task *task);
 

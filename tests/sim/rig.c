@@ -138,6 +138,11 @@ struct sim_array *sim_array_create(struct sim_client *client, uint64_t size)
     return describe(client->rig, array_create(client->account, size), 0);
 }
 
+struct sim_array *sim_array_create_exportable(struct sim_client *client, uint64_t size)
+{
+    return describe(client->rig, array_create_exportable(client->account, size), 0);
+}
+
 void sim_array_close(struct sim_array *array)
 {
     if (array->is_open) {

@@ -81,6 +81,7 @@ struct sim_client *sim_client_create(struct rig *rig, enum priority priority);
 void sim_client_allow(struct sim_client *client, size_t piece_count);
 
 struct sim_array *sim_array_create(struct sim_client *client, uint64_t size);
+struct sim_array *sim_array_create_exportable(struct sim_client *client, uint64_t size);
 // Closing twice does no harm, here or for a module.
 void sim_array_close(struct sim_array *array);
 

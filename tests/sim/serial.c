@@ -28,9 +28,11 @@ static void check_order(const struct rig *rig, const struct record *record)
         if (earlier == record) {
             break;
         }
+        bool was_lent =
+            earlier->kind == TASK_LOAN && earlier->started_at && earlier->started_at <= began_at;
         CHECK(earlier->finished_at < began_at ||
                   !(records_conflict(earlier, record) ||
-                    (is_in_line && earlier->client == record->client)),
+                    (is_in_line && earlier->client == record->client && !was_lent)),
               "task %ju overtook task %ju", record->number, earlier->number);
     }
 }
@@ -94,9 +96,9 @@ static void replay(const struct record *record)
 {
     CHECK(record->started_at, "task %ju succeeded without starting", record->number);
     uint64_t size = record_size(record);
-    if (record->kind == TASK_LAUNCH) {
+    if (record->kind == TASK_LAUNCH || record->kind == TASK_LOAN) {
         replay_launch(record);
-    } else if (size == 0) {
+    } else if (size == 0 || record->kind == TASK_SIGNAL) {
         return;
     } else if (record->kind == TASK_WRITE) {
         memcpy(use_bytes(record, 0), record->bytes, size);
@@ -105,7 +107,8 @@ static void replay(const struct record *record)
     } else if (record->kind == TASK_COPY) {
         memcpy(use_bytes(record, 1), use_bytes(record, 0), size);
     } else {
-        CHECK(record->bytes_given == size && memcmp(use_bytes(record, 0), record->bytes, size) == 0,
+        CHECK((record->is_direct || record->bytes_given == size) &&
+                  memcmp(use_bytes(record, 0), record->bytes, size) == 0,
               "read %ju gave the wrong bytes", record->number);
     }
 }

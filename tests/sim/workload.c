@@ -67,14 +67,19 @@ static void submit(struct workload *workload, struct record *record)
 static struct record *create_on(struct workload *workload, enum task_kind kind, struct span span)
 {
     struct record *record = record_create(pick_client(workload), kind);
-    bool is_source = kind == TASK_READ || kind == TASK_COPY;
+    bool is_source = kind != TASK_WRITE && kind != TASK_FILL;
     record_use(record, span.array, span.begin, span.end, is_source ? ACCESS_IN : ACCESS_OUT);
     return record;
 }
 
-static void request_launch(struct workload *workload)
+static enum access pick_access(struct workload *workload)
 {
     static const enum access accesses[] = {ACCESS_IN, ACCESS_IN, ACCESS_OUT, ACCESS_INOUT};
+    return accesses[pick(workload, COUNT_OF(accesses))];
+}
+
+static void request_launch(struct workload *workload)
+{
     const struct sim_module *module = workload->modules[pick(workload, WORKLOAD_MAX_MODULES)];
     if (!module->is_ready) {
         return;
@@ -83,8 +88,7 @@ static void request_launch(struct workload *workload)
     struct record *record = record_create_launch(pick_client(workload), kernel);
     for (uint64_t left = pick(workload, RECORD_MAX_USES - RIG_MAX_VARIABLES); left; left--) {
         struct span span = pick_span(workload);
-        record_use(record, span.array, span.begin, span.end,
-                   accesses[pick(workload, COUNT_OF(accesses))]);
+        record_use(record, span.array, span.begin, span.end, pick_access(workload));
     }
     record_use_module(record, module);
     submit(workload, record);
@@ -98,7 +102,9 @@ static void request_write(struct workload *workload)
 static void request_read(struct workload *workload)
 {
     struct record *record = create_on(workload, TASK_READ, pick_span(workload));
-    record->lacks_host_memory = workload->has_failures && one_in(workload, 16);
+    record->is_direct = one_in(workload, 4);
+    record->lacks_host_memory =
+        workload->has_failures && !record->is_direct && one_in(workload, 16);
     submit(workload, record);
 }
 
@@ -127,6 +133,21 @@ static void request_copy(struct workload *workload)
     submit(workload, record);
 }
 
+static void request_signal(struct workload *workload)
+{
+    submit(workload, create_on(workload, TASK_SIGNAL, pick_span(workload)));
+}
+
+static void request_loan(struct workload *workload)
+{
+    struct span span = pick_span(workload);
+    if (span.begin < span.end) {
+        struct record *record = record_create(pick_client(workload), TASK_LOAN);
+        record_use(record, span.array, span.begin, span.end, pick_access(workload));
+        submit(workload, record);
+    }
+}
+
 static struct sim_array *create_array(struct workload *workload)
 {
     uint64_t size = 4 * ELEMENT_SIZE * (1 + pick(workload, SMALL_ARRAY_SIZE / 4 / ELEMENT_SIZE));
@@ -134,7 +155,9 @@ static struct sim_array *create_array(struct workload *workload)
         workload->large_arrays_left--;
         size += (2 + pick(workload, 2)) * READ_PIECE_SIZE;
     }
-    return sim_array_create(pick_client(workload), size);
+    struct sim_client *client = pick_client(workload);
+    return one_in(workload, 6) ? sim_array_create_exportable(client, size)
+                               : sim_array_create(client, size);
 }
 
 static void replace_one_array(struct workload *workload, struct sim_array *array)
@@ -238,6 +261,7 @@ static const struct {
     {request_launch, 40}, {request_write, 10}, {request_read, 15},   {request_fill, 6},
     {request_copy, 8},    {replace_array, 6},  {expose_variable, 2}, {replace_module, 2},
     {cancel_tasks, 2},    {slow_reader, 2},    {change_policies, 1}, {change_execution, 1},
+    {request_signal, 3},  {request_loan, 4},
 };
 
 void workload_init(struct workload *workload, struct rig *rig, struct random *random,

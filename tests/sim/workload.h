@@ -9,7 +9,7 @@
 #define WORKLOAD_MAX_ARRAYS 12
 #define WORKLOAD_MAX_MODULES 3
 #define WORKLOAD_IMAGES 5
-#define WORKLOAD_ACTIONS 12
+#define WORKLOAD_ACTIONS 14
 
 // A workload makes arrays of at most this size, and so many more that take several pieces to read.
 #define SMALL_ARRAY_SIZE (2 * KIB)

@@ -15,6 +15,7 @@ enum actor {
     ACTOR_REPORTER,
     ACTOR_SCHEDULER,
     ACTOR_READER,
+    ACTOR_BORROWER,
     ACTOR_CLOCK,
     ACTOR_COUNT,
 };
@@ -160,6 +161,20 @@ static bool act_reader(struct world *world)
     return false;
 }
 
+static bool act_borrower(struct world *world)
+{
+    struct task *chosen = NULL;
+    uint64_t count = 0;
+    list_each(task, &world->rig.sched.tasks, struct task, in_sched) {
+        chosen = task->state == TASK_LENT && one_in(world, ++count) ? task : chosen;
+    }
+    if (chosen) {
+        record_end_loan(record_of(chosen), one_in(world, world->failure_odds / 8));
+        world->should_run = true;
+    }
+    return chosen;
+}
+
 static bool act_clock(struct world *world)
 {
     struct rig *rig = &world->rig;
@@ -173,6 +188,7 @@ static bool act_clock(struct world *world)
 static bool (*const actors[ACTOR_COUNT])(struct world *) = {
     [ACTOR_CLIENT] = act_client,       [ACTOR_STREAM] = act_stream, [ACTOR_REPORTER] = act_reporter,
     [ACTOR_SCHEDULER] = act_scheduler, [ACTOR_READER] = act_reader, [ACTOR_CLOCK] = act_clock,
+    [ACTOR_BORROWER] = act_borrower,
 };
 
 // Backlogs build up while the clients are the fastest, and drain while they are not.
@@ -247,6 +263,7 @@ static void tally_add(struct tally *tally, const struct rig *rig)
         tally->failed += record->outcome == ERROR_FAILED;
         tally->dependency_failed += record->outcome == ERROR_DEPENDENCY_FAILED;
         tally->out_of_memory += record->outcome == ERROR_OUT_OF_MEMORY;
+        tally->loans += record->kind == TASK_LOAN && record->started_at;
         tally->reads_of_several_pieces += record->bytes_given > READ_PIECE_SIZE;
     }
 }
