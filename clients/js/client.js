@@ -1,0 +1,282 @@
+// A client of the daemon: connecting, and every call that belongs to no array or module.
+
+import { DeviceArray, countOf, createArray, encodeTimeout, parseShape } from "./array.js";
+import { checkInteger, checkOptions, describe } from "./check.js";
+import { Connection } from "./connection.js";
+import { checkDtype, elementSize, encodeElements, inferDtype } from "./dtype.js";
+import { GrdError } from "./error.js";
+import { Events } from "./events.js";
+import { Handle } from "./handle.js";
+import { openLink } from "./link.js";
+import { compile } from "./module.js";
+import { PROTOCOL_VERSION } from "./protocol.js";
+
+/** @typedef {import("./array.js").Shape} Shape */
+/** @typedef {import("./dtype.js").Dtype} Dtype */
+/** @typedef {import("./events.js").EventMap} EventMap */
+/** @typedef {import("./module.js").Code} Code */
+/** @typedef {import("./module.js").CompileOptions} CompileOptions */
+/** @typedef {import("./protocol.js").Order} Order */
+/** @typedef {import("./protocol.js").SettingValue} SettingValue */
+
+/**
+ * @typedef {object} ConnectOptions
+ * @property {string} [address] A socket's path, or ws://HOST:PORT.
+ * @property {string} [token] Needed over TCP.
+ * @property {string} [name] Shown in the daemon's status and log.
+ * @property {import("./protocol.js").Priority} [priority]
+ * @property {"async" | "sync"} [execution]
+ * @property {number} [timeoutMs] How long the daemon has to answer. Default 10,000.
+ */
+
+const CONNECT_OPTIONS = ["address", "token", "name", "priority", "execution", "timeoutMs"];
+
+/**
+ * @param {ConnectOptions} [options]
+ * @returns {Promise<Client>}
+ */
+export async function connect(options = {}) {
+  checkOptions("connect", options, CONNECT_OPTIONS);
+  const { address, timeoutMs = 10_000, ...greeting } = options;
+  if (address !== undefined && typeof address !== "string") {
+    throw new TypeError(`connect: the address must be a string, but is ${describe(address)}`);
+  }
+  checkInteger("connect: timeoutMs", timeoutMs, 1, 0x7fffffff);
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  try {
+    return await greet(await openLink(address, deadline.signal), greeting, deadline.signal);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/**
+ * @param {import("./link.js").Link} link
+ * @param {ConnectOptions} greeting
+ * @param {AbortSignal} deadline
+ */
+async function greet(link, greeting, deadline) {
+  const connection = new Connection(link);
+  const token = greeting.token ?? link.token;
+  deadline.addEventListener("abort", () => connection.lose("it did not answer in time"));
+  try {
+    const hello = await connection.query("hello", { ...greeting, token });
+    if (hello.protocol !== PROTOCOL_VERSION) {
+      const versions = `speaks protocol ${hello.protocol}, and this client ${PROTOCOL_VERSION}`;
+      throw new GrdError("unsupported", `grd at ${link.address} ${versions}; update the older`);
+    }
+    connection.maxMessage = hello.limits.max_message;
+    return new Client(connection, hello);
+  } catch (error) {
+    link.close();
+    if (error instanceof GrdError && error.code === "unauthorized") {
+      const problem = token ? "refused the token" : "needs a token";
+      throw new GrdError("unauthorized", `grd at ${link.address} ${problem}; give connect() what `
+        + "its token_file holds as `token`, or in Node set GRD_TOKEN");
+    }
+    throw error;
+  }
+}
+
+export class Client {
+  #connection;
+  #events;
+
+  /**
+   * @param {Connection} connection
+   * @param {import("./protocol.js").Message} hello
+   */
+  constructor(connection, hello) {
+    this.#connection = connection;
+    this.#events = new Events(connection, hello.client);
+    /**
+     * This client's number in events and in the status.
+     * @type {number}
+     * @readonly
+     */
+    this.id = hello.client;
+    /**
+     * As they were on connecting.
+     * @type {readonly import("./protocol.js").Device[]}
+     * @readonly
+     */
+    this.devices = hello.devices;
+  }
+
+  /**
+   * Makes an array from host data in storage order, which may be reused at once.
+   * @template {import("./dtype.js").HostData} T
+   * @template {Dtype} [D=import("./dtype.js").DtypeOf<T>]
+   * @param {T} data
+   * @param {{dtype?: D, shape?: Shape, order?: Order, tag?: string}} [options]
+   * @returns {DeviceArray<D>}
+   */
+  array(data, options = {}) {
+    checkOptions("array", options, ["dtype", "shape", "order", "tag"]);
+    const { dtype = /** @type {D} */ (inferDtype("array", data)), order = "C", tag } = options;
+    checkDtype("array", dtype);
+    const bytes = encodeElements("array", data, dtype);
+    const count = bytes.length / elementSize(dtype);
+    const shape = parseShape("array", options.shape ?? count);
+    if (countOf(shape) !== count) {
+      throw new RangeError(`array: ${count} elements do not make the shape [${shape}]`);
+    }
+    const array = createArray("array", this.#connection, { dtype, shape, order });
+    array.write(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), { tag });
+    return array;
+  }
+
+  /**
+   * @template {Dtype} D
+   * @param {Shape} shape
+   * @param {D} dtype
+   * @param {{order?: Order}} [options]
+   * @returns {DeviceArray<D>}
+   */
+  zeros(shape, dtype, options = {}) {
+    checkOptions("zeros", options, ["order"]);
+    const layout = { dtype, shape: parseShape("zeros", shape), order: options.order ?? "C" };
+    return createArray("zeros", this.#connection, layout);
+  }
+
+  /**
+   * Compiles one kernel.
+   * @param {Code} code
+   * @param {string} name Its C++ name, alone or with a signature.
+   * @param {CompileOptions} [options]
+   */
+  async kernel(code, name, options) {
+    if (typeof name !== "string") {
+      throw new TypeError(`kernel: the kernel's name must be a string, but is ${describe(name)}`);
+    }
+    return Object.values((await this.module(code, [name], options)).kernels)[0];
+  }
+
+  /**
+   * Compiles kernels that share their code and variables.
+   * @param {Code} code
+   * @param {readonly string[]} kernels
+   * @param {CompileOptions} [options]
+   */
+  module(code, kernels, options = {}) {
+    return compile(this.#connection, this.#events, code, kernels, options);
+  }
+
+  /** Waits for all work so far, and reports any failure that nobody has awaited. */
+  sync() {
+    return this.#connection.sync();
+  }
+
+  /**
+   * Cancels this client's tasks with that tag, and gives how many were not yet on a device.
+   * @param {string} tag
+   */
+  cancel(tag) {
+    if (typeof tag !== "string") {
+      throw new TypeError(`cancel: the tag must be a string, but is ${describe(tag)}`);
+    }
+    return this.#connection.cancelTag(tag);
+  }
+
+  /**
+   * Opens an array that some client has published.
+   * @param {string} name
+   * @param {{wait?: boolean} & import("./array.js").WaitOptions} [options]
+   * @returns {Promise<DeviceArray<Dtype>>}
+   */
+  async open(name, options = {}) {
+    checkOptions("open", options, ["wait", "timeoutMs", "signal"]);
+    const { signal, timeoutMs, wait = timeoutMs !== undefined } = options;
+    const timeout = wait ? encodeTimeout("open", timeoutMs) : undefined;
+    const fields = { op: "open", name, wait, timeout_ms: timeout };
+    const reply = await this.#connection.wait({ call: "open" }, fields, signal);
+    const { id, dtype, shape, order, writable } = reply;
+    const place = { handle: new Handle(this.#connection, id, "array"), offset: 0 };
+    return new DeviceArray(place, { dtype, shape, order, writable });
+  }
+
+  /** @returns {Promise<import("./protocol.js").Publication[]>} */
+  async published() {
+    return (await this.#connection.query("published")).arrays;
+  }
+
+  /**
+   * Withdraws a name. Those who have opened it keep the array.
+   * @param {string} name
+   */
+  async unpublish(name) {
+    await this.#connection.query("unpublish", { name });
+  }
+
+  /**
+   * Adds a listener, and gives the function that removes it.
+   * @template {keyof EventMap} N
+   * @param {N} name
+   * @param {(event: EventMap[N]) => void} listener
+   */
+  on(name, listener) {
+    return this.#events.add(name, listener);
+  }
+
+  /** From now on, task and progress listeners hear of all clients. For administrators. */
+  watchAll() {
+    return this.#events.watchAll();
+  }
+
+  async status() {
+    const status = await this.#connection.query("status");
+    delete status.id;
+    delete status.ok;
+    return /** @type {import("./protocol.js").Status} */ (status);
+  }
+
+  /**
+   * Describes a device's hardware.
+   * @param {number} [device]
+   * @returns {Promise<Record<string, number>>}
+   */
+  async properties(device = 0) {
+    return (await this.#connection.query("properties", { device })).properties;
+  }
+
+  /**
+   * Lists recent tasks, oldest first.
+   * @param {number} [limit]
+   * @returns {Promise<import("./protocol.js").TaskRecord[]>}
+   */
+  async dag(limit) {
+    return (await this.#connection.query("dag", { limit })).tasks;
+  }
+
+  /** @returns {Promise<import("./protocol.js").Setting[]>} */
+  async settings() {
+    return (await this.#connection.query("get")).settings;
+  }
+
+  /**
+   * @param {string} key
+   * @returns {Promise<SettingValue>}
+   */
+  async get(key) {
+    if (typeof key !== "string") {
+      throw new TypeError(`get: the setting's name must be a string, but is ${describe(key)}`);
+    }
+    return (await this.#connection.query("get", { key })).value;
+  }
+
+  /**
+   * Changes a setting, and gives its new value. For administrators.
+   * @param {string} key
+   * @param {SettingValue} value
+   * @returns {Promise<SettingValue>}
+   */
+  async set(key, value) {
+    return (await this.#connection.query("set", { key, value })).value;
+  }
+
+  /** Waits for all work so far and disconnects. Rejects with any failure that nobody awaited. */
+  close() {
+    return this.#connection.close();
+  }
+}

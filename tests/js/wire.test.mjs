@@ -1,0 +1,77 @@
+// What goes over the wire, seen through stand-ins for the socket and the link.
+
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { EventEmitter } from "node:events";
+import { it } from "node:test";
+import { setImmediate as tick } from "node:timers/promises";
+
+import { Connection } from "../../clients/js/connection.js";
+import { FramedSocket } from "../../clients/js/frames.js";
+
+function frame(first, payload) {
+  const size = Buffer.from(payload).length;
+  const length = size < 126 ? [size] : [126, size >> 8, size & 0xff];
+  return Buffer.concat([Buffer.of(first, ...length), Buffer.from(payload)]);
+}
+
+function fakeLink() {
+  const link = { address: "nowhere", sent: [], keepAlive() {}, reportAtExit() {}, close() {} };
+  link.send = (message) => link.sent.push(JSON.parse(message));
+  link.listen = (receiver) => Object.assign(link, receiver);
+  return link;
+}
+
+it("frames are read wherever the stream is cut, and pings answered", () => {
+  const text = Buffer.from("é".repeat(100));
+  const stream = Buffer.concat([
+    frame(0x01, text.subarray(0, 151)), frame(0x89, "ping"), frame(0x80, text.subarray(151)),
+    frame(0x82, ""), frame(0x82, [1, 2]), frame(0x88, [3, 0xe9]),
+  ]);
+  for (const step of [1, 2, 3, 7, 155, stream.length]) {
+    const [heard, written] = [[], []];
+    const socket = Object.assign(new EventEmitter(),
+      { cork() {}, uncork() {}, end() {}, write: (bytes) => written.push(...bytes) });
+    new FramedSocket(socket).listen({
+      onMessage: (message) => heard.push(typeof message === "string" ? message : [...message]),
+      onClose: (code) => heard.push(code),
+    });
+    for (let at = 0; at < stream.length; at += step) {
+      socket.emit("data", stream.subarray(at, at + step));
+    }
+    assert.deepEqual(heard, [String(text), [], [1, 2], 1001]);
+    assert.deepEqual(written, [0x8a, 0x84, 0, 0, 0, 0, ...Buffer.from("ping")]);
+  }
+});
+
+it("the requests of a tick share a message, and only the unawaited are quiet", async () => {
+  const link = fakeLink();
+  const connection = new Connection(link);
+  const fields = { op: "fill" };
+  const fill = () => connection.submit({ kind: "work", call: "fill" }, [{ fields }]);
+  fill();
+  const awaited = (async () => await fill())();
+  await tick();
+  assert.deepEqual(link.sent[0], [{ id: 0, op: "fill", quiet: true }, { id: 1, op: "fill" }]);
+  link.onMessage('[{"event": "novel"}, {"id": 1, "ok": true, "novel": 1}]');
+  await awaited;
+});
+
+it("close does not pass over work that a stopping daemon left unconfirmed", async () => {
+  const link = fakeLink();
+  const connection = new Connection(link);
+  connection.submit({ kind: "work", call: "fill" }, [{ fields: { op: "fill" } }]);
+  const closing = connection.close();
+  await tick();
+  link.onMessage('{"id": 1, "error": {"code": "cancelled", "message": "the daemon is stopping"}}');
+  await assert.rejects(closing, { code: "connection", message: /^fill: / });
+});
+
+it("a message that cannot be matched to a request leaves nothing hanging", async () => {
+  for (const message of ["{", '{"id": null, "error": {"code": "limit", "message": "no"}}']) {
+    const link = fakeLink();
+    const status = new Connection(link).query("status");
+    link.onMessage(message);
+    await assert.rejects(status, { code: "connection", message: /read/ });
+  }
+});
