@@ -1,0 +1,101 @@
+"""Host memory that the daemon maps too: staging slots for large transfers, and host arrays."""
+
+import dataclasses
+import mmap
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._dial import fetch_descriptor
+from ._pending import Pending, Steps
+from ._session import Handle, Session, create, request
+from .errors import DisconnectedError, Error
+
+SLOT_BYTES = 4 << 20
+SLOT_COUNT = 16
+
+
+class SharedMemory(mmap.mmap):
+    """The base of every NumPy array that lives in it, so it is freed with the last of them."""
+
+    handle: Handle
+    address: int
+
+
+def share(session: Session, size: int) -> Steps[SharedMemory]:
+    handle, reply = yield from create(session, request("buffer", size=size))
+    descriptor = fetch_descriptor(session.address, reply["ticket"])
+    try:
+        memory = SharedMemory(descriptor, size)
+    finally:
+        os.close(descriptor)
+    memory.handle = handle
+    memory.address = np.frombuffer(memory, np.uint8).ctypes.data
+    return memory
+
+
+def locate(session: Session, host: NDArray[Any]) -> dict[str, int] | None:
+    """The fields that name a contiguous array's bytes, if those are in a buffer of this session."""
+    base: Any = host
+    while isinstance(base, np.ndarray | memoryview):
+        base = base.base if isinstance(base, np.ndarray) else base.obj
+    if not isinstance(base, SharedMemory) or base.handle.session is not session or not host.size:
+        return None
+    return {"buffer": base.handle.id, "buffer_offset": host.ctypes.data - base.address}
+
+
+@dataclasses.dataclass
+class Slot:
+    memory: NDArray[np.uint8]
+    fields: dict[str, int]
+    holder: object = None
+    pending: Pending | None = None  # the last request that named it
+
+    @property
+    def is_free(self) -> bool:
+        in_flight = self.pending and self.pending.id is not None and not self.pending.is_done
+        return self.holder is None and not in_flight
+
+
+class Staging:
+    """A transfer takes the slots that are free, and never waits for those of another."""
+
+    def __init__(self, session: Session, *, is_enabled: bool) -> None:
+        self._session = session
+        self._slots: list[Slot] = []
+        self._should_prepare = is_enabled and session.is_local
+
+    def prepare(self) -> Steps[None]:
+        if not self._should_prepare:
+            return
+        try:
+            self._should_prepare = False
+            memory = yield from share(self._session, SLOT_BYTES * SLOT_COUNT)
+        except DisconnectedError:
+            raise
+        except (Error, OSError):
+            return  # the socket serves instead
+        except BaseException:
+            self._should_prepare = True
+            raise
+        rows = np.frombuffer(memory, np.uint8).reshape(SLOT_COUNT, SLOT_BYTES)
+        self._slots = [
+            Slot(row, {"buffer": memory.handle.id, "buffer_offset": index * SLOT_BYTES})
+            for index, row in enumerate(rows)
+        ]
+
+    def take(self, holder: object, count: int) -> list[Slot]:
+        if self._slots and sum(slot.is_free for slot in self._slots) < count:
+            self._session.read_arrived()
+        with self._session.lock:
+            taken = [slot for slot in self._slots if slot.is_free][:count]
+            for slot in taken:
+                slot.holder = holder
+        return taken
+
+    def give_back(self, holder: object) -> None:
+        for slot in self._slots:
+            if slot.holder is holder:
+                slot.holder = None

@@ -1,0 +1,41 @@
+"""Who made a request, and from which line."""
+
+import itertools
+import os
+import sys
+import threading
+from types import CodeType
+
+PACKAGE = os.path.dirname(__file__) + os.sep
+
+Origin = tuple[str, CodeType, int, int, str]
+"""What was called, the calling code and its instruction, the caller, and the arrays as JSON."""
+
+numbers = itertools.count(1)
+
+
+class Thread(threading.local):
+    # The system reuses a thread's identifier, and a new thread must not inherit old errors.
+    def __init__(self) -> None:
+        self.number = next(numbers)
+
+
+thread = Thread()
+
+
+def current_thread() -> int:
+    return thread.number
+
+
+def find_origin(what: str, caller: int, text: str) -> Origin:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame = frame.f_back
+    return what, frame.f_code, frame.f_lasti, caller, text
+
+
+def describe(origin: Origin) -> str:
+    # Finding the line costs more than a launch does, so it is left until something has failed.
+    what, code, instruction, _, _ = origin
+    lines = (line for start, end, line in code.co_lines() if start <= instruction < end)
+    return f"{what} at {code.co_filename}:{next(lines, None) or code.co_firstlineno}"

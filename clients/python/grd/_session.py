@@ -1,0 +1,287 @@
+"""Requests and their replies: ids, who waits for what, and when an error is raised."""
+
+import json
+import socket
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from time import monotonic
+from typing import Any
+
+from ._callers import Origin, find_origin
+from ._channel import Channel
+from ._failures import Failures, renew
+from ._pending import Pending, Steps, T
+from ._wire import Message
+from .errors import DeadlineError, DependencyError, DisconnectedError, Error, LimitError
+
+REMEMBERED_ORIGINS = 1 << 15
+# Room in a message for an id, brackets and the length of a binary header.
+ENVELOPE_BYTES = 32
+
+encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
+
+
+def to_json(value: Any) -> str:
+    """Refuses text that would make the daemon drop the whole batch as unreadable."""
+    text = encoder.encode(value)
+    if "\\u" in text:
+        if "\\u0000" in text.replace("\\\\", ""):
+            raise ValueError("text for grd cannot contain a NUL character")
+        json.dumps(value, ensure_ascii=False).encode()  # raises for a lone surrogate
+    return text
+
+
+def request(op: str, **fields: Any) -> str:
+    """A request's members, without an id or braces. Fields that are None are left out."""
+    return to_json({"op": op, **{k: v for k, v in fields.items() if v is not None}})[1:-1]
+
+
+class Session(Channel):
+    def __init__(
+        self,
+        connected: socket.socket,
+        address: str,
+        *,
+        is_asyncio: bool,
+        caller: Callable[[], int],
+    ) -> None:
+        super().__init__(connected, address, is_asyncio=is_asyncio)
+        self.caller = caller
+        self.tag: ContextVar[str] = ContextVar("grd tag", default="")  # as a member of a task
+        self.failures = Failures()
+        self.listeners: list[Callable[[Message | None], None]] = []  # None follows the last event
+        self._next_id = 0
+        self._waiting: dict[int, Pending] = {}
+        self._origins: list[Origin | None] = [None] * REMEMBERED_ORIGINS
+
+    def task(self, op: str, **fields: Any) -> str:
+        return request(op, **fields) + self.tag.get()
+
+    # Making requests
+
+    def post_launch(self, head: str, origin: Origin) -> None:
+        """The short way for a quiet launch, whose arguments are the last part of `origin`."""
+        tag = self.tag.get()
+        with self.lock:
+            # Nothing is called before the request is queued, so no finalizer can get in between.
+            id = self._next_id
+            self._next_id = id + 1
+            self._origins[id % REMEMBERED_ORIGINS] = origin
+            self.queue.append(f'{{"id":{id},"quiet":true,{head}{origin[4]}]{tag}}}')
+        if monotonic() >= self.flush_at or not self.is_ticking:
+            self.pace()
+
+    def enqueue(
+        self,
+        requests: Sequence[tuple[str, Pending | None]],
+        *,
+        what: str | None = None,
+        payload: bytes | None = None,
+    ) -> int:
+        """Queues requests that no others may come between, and gives the first one's id.
+
+        `what` names a pipelined call, for its error. With neither that nor a Pending, the outcome
+        is ignored.
+        """
+        size = sum(len(text) + ENVELOPE_BYTES for text, _ in requests) + len(payload or b"")
+        if size > self.wire.max_message:
+            raise LimitError(
+                f"the request has {size} bytes, but the daemon's max_message is "
+                f"{self.wire.max_message}"
+            )
+        caller = self.caller()
+        origin = find_origin(what, caller, requests[0][0]) if what else None
+        with self.lock:
+            self.check_open()
+            while True:
+                first = self._next_id
+                numbered = list(enumerate(requests, first))
+                text = ",".join([f'{{"id":{id},{members}}}' for id, (members, _) in numbered])
+                entry = (text if payload is None else (text, payload),)
+                waiting = {id: pending for id, (_, pending) in numbered if pending}
+                end = first + len(requests)
+                if self._next_id == first:  # or else a finalizer has queued something meanwhile
+                    break
+            self._next_id = end
+            self._waiting |= waiting
+            self.queue += entry
+            for id, (_, pending) in numbered:
+                self._origins[id % REMEMBERED_ORIGINS] = origin
+                if pending:
+                    pending.id = id
+                    pending.caller = caller
+        return first
+
+    def post(self, what: str, text: str, payload: bytes | None = None) -> int:
+        """Sends a quiet request. If it fails, a later wait says so."""
+        id = self.enqueue([(text + ',"quiet":true', None)], what=what, payload=payload)
+        self.pace()
+        return id
+
+    def ask(self, text: str, payload: bytes | None = None) -> Pending:
+        """Queues a request whose reply is about to be waited for."""
+        pending = Pending()
+        self.enqueue([(text, pending)], payload=payload)
+        return pending
+
+    def notify(self, text: str) -> None:
+        """Queues a request whose outcome does not matter. It is safe in a finalizer.
+
+        It is not quiet, because the refusal of a quiet request would stop the tasks behind it.
+        """
+        if not self.ending:
+            with self.lock:
+                if not self.ending:
+                    self.enqueue([(text, None)])
+                    self.flush_soon()
+
+    # Waiting
+
+    def call(self, op: str, **fields: Any) -> Steps[Message]:
+        """A question for the daemon, which raises no error but its own."""
+        pending = self.ask(request(op, **fields))
+        yield pending
+        return self.outcome(pending)
+
+    def outcome(self, pending: Pending) -> Message:
+        if isinstance(pending.error, DisconnectedError):
+            self.is_ending_known = True
+        if pending.error:
+            raise renew(pending.error)
+        return pending.reply
+
+    def conclude(
+        self,
+        pending: Pending,
+        array: int | None = None,
+        *,
+        anyones: bool = False,
+        caller: int | None = None,
+    ) -> Message:
+        """Ends a wait for work: raises what has failed before it, and then its own error."""
+        if not self.failures.records and not pending.error:
+            return pending.reply
+        assert pending.id is not None
+        caller = caller or pending.caller
+        # The cause of this error may be another thread's.
+        anyones |= isinstance(pending.error, DependencyError)
+        with self.lock:
+            records = self.failures.find(caller, pending.id, array, anyones=anyones)
+            if records or pending.error:
+                # After a refusal the daemon takes no tasks until it sees a sync.
+                self.notify(request("sync"))
+            if records:
+                raise self.failures.tell(records, caller, self._next_id)
+        return self.outcome(pending)
+
+    def sync(self) -> Steps[None]:
+        pending = self.ask(request("sync"))
+        yield pending
+        self.conclude(pending, anyones=True)
+
+    def drain(self) -> Steps[None]:
+        """The last sync, which raises only what nobody has heard."""
+        pending = self.ask(request("sync"))
+        yield pending
+        with self.lock:
+            if unheard := self.failures.unheard():
+                raise self.failures.tell(unheard, pending.caller, self._next_id)
+        self.outcome(pending)
+
+    def confirm(self, array: int) -> Steps[None]:
+        """Raises earlier refusals without waiting for work, before others are told of an array."""
+        pending = self.ask(request("get", key="execution"))
+        yield pending
+        self.conclude(pending, array)
+
+    def expect_cancellations(self) -> None:
+        self.failures.cancelled_before = self._next_id
+
+    def run(self, steps: Steps[T], timeout: float | None = None) -> T:
+        """Carries out an operation on this thread."""
+        try:
+            while True:
+                if not self.wait(next(steps), timeout):
+                    raise DeadlineError(f"still waiting after {timeout} s")
+        except StopIteration as stop:
+            return stop.value  # type: ignore[no-any-return]
+        finally:
+            steps.close()
+
+    # Replies
+
+    def take(self, message: Message) -> None:
+        if "event" in message:
+            for listen in self.listeners:
+                listen(message)
+            return
+        id = message["id"]
+        if id is None:
+            # There is no telling which requests were lost.
+            self.end(f"grd could not read a message: {message['error']['message']}")
+            return
+        # The thread that sent the request may not have finished filing it.
+        with self.lock:
+            pending = self._waiting.get(id)
+            error = self._note_error(id, message["error"], pending) if "error" in message else None
+        if not pending:
+            return
+        if "payload" in message and (sink := pending.sink):
+            sink(message["offset"], message["payload"])
+        if "ok" in message or "error" in message:
+            pending.reply = message
+            pending.finish(error)
+            self._waiting.pop(id, None)
+
+    def _note_error(self, id: int, fields: Message, pending: Pending | None) -> Error | None:
+        if "request" in fields:
+            return None  # a sync repeats an error that has had its own reply
+        is_remembered = id >= self._next_id - REMEMBERED_ORIGINS
+        origin = self._origins[id % REMEMBERED_ORIGINS] if is_remembered else None
+        error = self.failures.explain(id, fields, origin)
+        if pending.is_pipelined if pending else (origin or not is_remembered):
+            self.failures.add(id, error, origin)
+        return error
+
+    def abandon_requests(self) -> None:
+        for pending in list(self._waiting.values()):
+            pending.finish(DisconnectedError(self.ending))
+        self._waiting.clear()
+        for listen in self.listeners:
+            listen(None)
+
+
+class Handle:
+    """Frees one of the daemon's objects when it is collected."""
+
+    __slots__ = ("id", "is_freed", "session")
+
+    def __init__(self, session: Session, id: int) -> None:
+        self.session = session
+        self.id = id
+        self.is_freed = False
+
+    def free(self) -> None:
+        if not self.is_freed:
+            self.is_freed = True
+            self.session.notify(f'"op":"free","object":{self.id}')
+
+    def __del__(self) -> None:
+        # KeyboardInterrupt may have cut __init__ short.
+        if hasattr(self, "is_freed"):
+            self.free()
+
+
+def create(
+    session: Session, text: str, payload: bytes | None = None
+) -> Steps[tuple[Handle, Message]]:
+    """Makes an object and waits for it. If the wait is abandoned, the object is freed."""
+    pending = session.ask(text, payload)
+    assert pending.id is not None
+    handle = Handle(session, pending.id)
+    try:
+        yield pending
+        return handle, session.outcome(pending)
+    except BaseException:
+        handle.free()
+        raise
