@@ -4,6 +4,7 @@
 #include "daemon/daemon.h"
 
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #define EXIT_USAGE 2
 // libwebsockets keeps a table of this many.
 #define MAX_DESCRIPTORS 65536
+// Above the default max_message.
+#define KEPT_HEAP_SIZE (24 * MIB)
 
 static const char usage[] =
     "Usage: grd [--config FILE] [--socket PATH] [--listen HOST:PORT] [--devices LIST]\n"
@@ -99,6 +102,14 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// Left to itself, malloc() gives a large message's pages back to the kernel, and the next message
+// spends longer on faulting them in again than on arriving.
+static void keep_message_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_SIZE);
+    mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
+}
+
 int main(int count, char **arguments)
 {
     if (count > 1 && strcmp(arguments[1], COMPILER_CHILD_ARGUMENT) == 0) {
@@ -112,6 +123,7 @@ int main(int count, char **arguments)
         read_options(&settings, count, arguments, false, &error)) {
         settings_apply_log_levels(&settings);
         raise_descriptor_limit();
+        keep_message_memory();
         signal(SIGPIPE, SIG_IGN);
         bool has_run = settings_choose_paths(&settings, &error) && daemon_run(&settings, &error);
         status = has_run ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -10,6 +10,10 @@ _Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffe
 #define STALL_CHECK_MS 100
 // Enough of an oversized binary message to find its id in.
 #define OVERSIZE_KEPT_SIZE (64 * KIB)
+// Room for several pieces of a read; by default a Unix socket has none for a whole one.
+#define SEND_BUFFER_SIZE (1 * MIB)
+// Large enough that a copy of it costs more than asking the socket for room.
+#define LARGE_MESSAGE_SIZE (64 * KIB)
 
 void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
                       const struct settings *settings)
@@ -77,6 +81,11 @@ static void check_stalled(uv_timer_t *timer)
     }
 }
 
+static bool waits_to_write(const struct connection *connection)
+{
+    return connection->is_choked || lws_partial_buffered(connection->socket);
+}
+
 static void connection_pace(struct connection *connection)
 {
     struct connections *all = connection->all;
@@ -88,7 +97,7 @@ static void connection_pace(struct connection *connection)
         }
     }
     list_remove(&connection->in_stalled);
-    if (connection->is_paused || lws_partial_buffered(connection->socket)) {
+    if (connection->is_paused || waits_to_write(connection)) {
         list_append(&all->stalled, &connection->in_stalled);
         if (!uv_is_active((uv_handle_t *)&all->stall_timer)) {
             uv_timer_start(&all->stall_timer, check_stalled, STALL_CHECK_MS, STALL_CHECK_MS);
@@ -96,15 +105,16 @@ static void connection_pace(struct connection *connection)
     }
 }
 
-// Writes at once, which saves a trip round the loop. libwebsockets keeps what the socket does not
-// take, and nothing may be written until that has gone.
+// Writes at once, which saves a trip round the loop. libwebsockets copies what the socket does not
+// take, and nothing may be written until that has gone. So large messages wait for room.
 static bool connection_send(struct connection *connection)
 {
     struct message *message = NULL;
-    while (!lws_partial_buffered(connection->socket) &&
-           (message = client_take_message(connection->client))) {
+    while (!waits_to_write(connection) && (message = client_take_message(connection->client))) {
         int written = lws_write(connection->socket, (unsigned char *)message->data, message->size,
                                 message->is_binary ? LWS_WRITE_BINARY : LWS_WRITE_TEXT);
+        connection->is_choked = written >= 0 && message->size >= LARGE_MESSAGE_SIZE &&
+                                lws_send_pipe_choked(connection->socket);
         message_destroy(message);
         if (written < 0) {
             return false;
@@ -121,7 +131,7 @@ static void connection_update(struct channel *channel)
         return;
     }
     connection_pace(connection);
-    if (lws_partial_buffered(connection->socket)) {
+    if (waits_to_write(connection)) {
         lws_callback_on_writable(connection->socket);
     } else if (client_wants_close(connection->client)) {
         // From here and not from a callback, where libwebsockets would skip the closing frame.
@@ -133,6 +143,7 @@ static void connection_update(struct channel *channel)
 
 void connection_writable(struct connection *connection)
 {
+    connection->is_choked = false;
     if (connection->client) {
         client_touch(connection->client);
     }
@@ -143,6 +154,10 @@ bool connection_open(struct connection *connection, struct connections *all, str
     struct peer peer;
     if (!socket_identify(socket, &peer)) {
         return false;
+    }
+    if (peer.is_local) {
+        setsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE},
+                   sizeof(int));
     }
     connection->channel.update = connection_update;
     connection->all = all;

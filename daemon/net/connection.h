@@ -22,6 +22,7 @@ struct connection {
     struct lws *socket;
     struct client *client; // NULL once it is closing
     bool is_paused;
+    bool is_choked; // the socket may lack room for another large message
     struct list in_stalled;
     struct buffer message; // so far
     uint64_t message_size; // including what was not kept
