@@ -80,7 +80,7 @@ export class Connection {
    */
   submit(plan, contents) {
     this.#checkNotClosed(plan.call);
-    const job = this.#start(plan, contents);
+    const job = this.#start(plan, contents, new Error());
     return new Task(job.id, () => this.#observe(job), () => this.#cancelJob(job));
   }
 
@@ -100,7 +100,7 @@ export class Connection {
    * @param {() => void} [onEnd]
    */
   post(fields, onEnd) {
-    return this.#start({ kind: "query", call: fields.op, onEnd }, [{ fields }], true);
+    return this.#start({ kind: "query", call: fields.op, onEnd }, [{ fields }]);
   }
 
   /**
@@ -114,7 +114,7 @@ export class Connection {
     this.#checkNotClosed(plan.call);
     signal?.throwIfAborted();
     const result = (/** @type {Message} */ reply) => reply;
-    const job = this.#start({ ...plan, kind: "wait", result }, [{ fields }]);
+    const job = this.#start({ ...plan, kind: "wait", result }, [{ fields }], new Error());
     const outcome = this.#observe(job);
     const abort = () => this.#abandon(job, "cancelled", "aborted");
     signal?.addEventListener("abort", abort);
@@ -137,7 +137,7 @@ export class Connection {
   /** @returns {Task<void>} */
   sync() {
     this.#checkNotClosed("sync");
-    const job = this.#sync("barrier");
+    const job = this.#sync(new Error());
     return new Task(job.id, () => this.#observe(job), async () => false);
   }
 
@@ -172,7 +172,7 @@ export class Connection {
       this.#abandon(job, "cancelled", "the client was closed");
     }
     // If this fails, so does any work that it was to confirm, and that is what gets reported.
-    await this.#observe(this.#sync("query")).catch(() => {});
+    await this.#observe(this.#sync()).catch(() => {});
     this.#end(new GrdError("connection", "the client is closed"), false);
     const error = this.#failures.reportAll();
     this.#updateExitReport();
@@ -208,17 +208,16 @@ export class Connection {
   /**
    * @param {import("./job.js").Plan<unknown>} plan
    * @param {Content[]} contents
-   * @param {boolean} [isObserved]
+   * @param {Error} [site]
    */
-  #start(plan, contents, isObserved = false) {
+  #start(plan, contents, site) {
     const { kind } = plan;
     const isBlockable = kind === "work" || kind === "read" || kind === "announcement";
     // An announcement cannot be taken back, so it waits for a reply that follows any refusal.
     const gate = kind === "announcement" && this.#pending.size
       ? this.post({ op: "get", key: "execution" }, () => this.#outbox.flush())
       : undefined;
-    const job = new Job(plan, this.#nextId, contents.length);
-    job.isObserved = isObserved;
+    const job = new Job(plan, this.#nextId, contents.length, site);
     const requests = contents.map(
       (content, index) => new Request(job, job.id + index, content, this.maxMessage));
     requests[0].gate = gate;
@@ -251,10 +250,11 @@ export class Connection {
     }
   }
 
-  /** @param {"barrier" | "query"} kind */
-  #sync(kind) {
+  /** @param {Error} [site] Of a caller's sync, which reports failures as the library's do not. */
+  #sync(site) {
+    const kind = site ? "barrier" : "query";
     this.#lastSyncId = this.#nextId;
-    return this.#start({ kind, call: "sync" }, [{ fields: { op: "sync" } }], kind === "query");
+    return this.#start({ kind, call: "sync" }, [{ fields: { op: "sync" } }], site);
   }
 
   /**
@@ -263,7 +263,7 @@ export class Connection {
    */
   #confirm(id) {
     if (this.#lastSyncId < id) {
-      this.#sync("query");
+      this.#sync();
     }
   }
 

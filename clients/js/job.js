@@ -28,7 +28,6 @@ import { GrdError } from "./error.js";
  */
 
 export class Job {
-  isObserved = false;
   isSettled = false;
   /** The caller has asked to cancel it, so that outcome is no news. */
   isUnwanted = false;
@@ -43,15 +42,18 @@ export class Job {
   blocker;
   /** @type {(() => void) | undefined} */
   onSettled;
-  /** @type {Error | undefined} */
-  #site = new Error();
+  #site;
 
   /**
    * @param {Plan<unknown>} plan
    * @param {number} id Of its first request.
    * @param {number} count Of its requests, whose ids are consecutive.
+   * @param {Error | undefined} site Has the caller's stack. The library's own jobs have none.
    */
-  constructor(plan, id, count) {
+  constructor(plan, id, count, site) {
+    this.#site = site;
+    /** Whether somebody takes its outcome, so that a failure need not be kept. */
+    this.isObserved = !site;
     this.plan = plan;
     this.kind = plan.kind;
     this.id = id;
@@ -76,7 +78,7 @@ export class Job {
     const reason = repeated ? message.slice(repeated.length + 2) : message;
     const text = `${call}: ${reason}${log ? `\n${log.trimEnd()}` : ""}`;
     const error = new GrdError(code, text, { request: this.id, log, cause });
-    error.stack = `${error}\n${this.#site?.stack?.replace(/^Error:? *\n/, "")}`;
+    error.stack = `${error}\n${this.#site?.stack?.replace(/^Error:? *\n?/, "") ?? ""}`;
     return error;
   }
 
