@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-// Making and pinning the buffer takes about as long as sending this much through the socket, so a
-// program that moves less is better off without.
-#define WORTHWHILE_BYTES (16 * MIB)
+// Making and pinning the buffer takes tens of milliseconds, which a program that moves less than
+// this would not win back.
+#define WORTHWHILE_BYTES (32 * MIB)
 // Many times what a piece takes on an idle device.
 #define PATIENCE_MS 5
 #define LEASE_ALIGNMENT (4 * KIB)
@@ -68,9 +68,6 @@ static void map_buffer(grd_client *client)
 bool staging_prepare(grd_client *client, size_t size_bytes, enum grd_mode mode)
 {
     struct staging *staging = &client->staging;
-    if (size_bytes < STAGING_MIN_TRANSFER) {
-        return false;
-    }
     if (staging->state == STAGING_UNMADE) {
         staging->wanted_bytes += size_bytes;
         if (staging->wanted_bytes >= WORTHWHILE_BYTES) {
@@ -116,7 +113,10 @@ struct lease *staging_lease(grd_client *client, size_t size_bytes)
 {
     struct staging *staging = &client->staging;
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_MS * NS_PER_MS;
-    for (bool is_last_try = false;;) {
+    // Replies that are here already free the part of the buffer that the cache holds.
+    int timeout_ms = 0;
+    bool must_listen = !list_is_empty(&staging->leases) || staging->state == STAGING_ASKED;
+    while (!must_listen || (client_is_usable(client) && client_listen(client, timeout_ms))) {
         if (staging->state == STAGING_GRANTED) {
             map_buffer(client);
         }
@@ -125,15 +125,14 @@ struct lease *staging_lease(grd_client *client, size_t size_bytes)
         if (lease || staging->state == STAGING_OFF) {
             return lease;
         }
-        if (is_last_try) {
+        if (staging->is_stalled || clock_now_ns() >= deadline_ns) {
             staging->is_stalled = true;
-            return NULL;
+            break;
         }
-        is_last_try = staging->is_stalled || clock_now_ns() >= deadline_ns;
-        if (!client_is_usable(client) || !client_listen(client, is_last_try ? 0 : 1)) {
-            return NULL;
-        }
+        must_listen = true;
+        timeout_ms = 1;
     }
+    return NULL;
 }
 
 void staging_return(struct lease *lease)

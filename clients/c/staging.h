@@ -12,8 +12,6 @@
 // Transfers go in pieces of this size, so that the device copies one while the client copies the
 // next.
 #define STAGING_PIECE_SIZE (2 * MIB)
-// Below this the socket is as fast.
-#define STAGING_MIN_TRANSFER (64 * KIB)
 
 enum staging_state {
     STAGING_OFF, // not wanted, or not to be had
@@ -44,7 +42,7 @@ struct staging {
 void staging_init(struct staging *staging);
 void staging_fini(struct staging *staging);
 
-// Comes before a transfer's first request, since it may send one of its own. Says whether the
+// Comes before a large transfer's first request, since it may send one of its own. Says whether the
 // transfer should try for leases.
 bool staging_prepare(grd_client *client, size_t size_bytes, enum grd_mode mode);
 

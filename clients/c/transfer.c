@@ -6,10 +6,14 @@
 
 #include <inttypes.h>
 
-// Smaller than a message may be, so that the daemon uploads one piece while the next arrives.
-#define MAX_PIECE_BYTES (4 * MIB)
+// Smaller than a message may be, so that the daemon uploads one piece while the next arrives,
+// and while it is still in the processor's cache.
+#define MAX_PIECE_BYTES (1 * MIB)
 // What a later piece's id and offset, and "quiet", may add to the first one's header.
 #define HEADER_GROWTH 64
+// Below these, staging was measured to gain little or nothing over the socket.
+#define MIN_STAGED_WRITE (128 * KIB)
+#define MIN_STAGED_READ (512 * KIB)
 
 struct transfer {
     grd_client *client;
@@ -168,7 +172,8 @@ static grd_id write_data(struct transfer *transfer, bool may_defer)
     size_t room = client->max_message - min_u64(client->max_message, header_size);
     room = max_u64(min_u64(room, MAX_PIECE_BYTES) / transfer->element_size, 1) *
            transfer->element_size;
-    bool is_staged = staging_prepare(client, transfer->size_bytes, transfer->mode);
+    bool is_staged = transfer->size_bytes >= MIN_STAGED_WRITE &&
+                     staging_prepare(client, transfer->size_bytes, transfer->mode);
     size_t start = 0;
     do {
         if (!write_piece(transfer, &start, room, is_staged)) {
@@ -293,7 +298,7 @@ grd_id grd_read(grd_client *client, grd_id array, uint64_t offset, void *data, s
     if (transfer.buffer) {
         return end_in_place(&transfer);
     }
-    bool is_staged = staging_prepare(client, size_bytes, mode);
+    bool is_staged = size_bytes >= MIN_STAGED_READ && staging_prepare(client, size_bytes, mode);
     return is_staged && mode == GRD_WAIT && !transfer.is_shared ? read_in_pieces(&transfer)
                                                                 : read_whole(&transfer, is_staged);
 }

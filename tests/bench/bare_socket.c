@@ -19,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The fastest of those tried.
+// Larger ones measured no faster, and smaller ones slower.
 #define SOCKET_BUFFER_SIZE (1 * MIB)
 #define LIBRARY_BUFFER_SIZE (256 * KIB)
 #define UP_PIECE_SIZE (4 * MIB)

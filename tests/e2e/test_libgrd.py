@@ -43,6 +43,7 @@ def test_scenario(daemon, name):
         "staged-order",
         "staged-errors",
         "staged-behind-loan",
+        "staged-behind-kernel",
         "staged-beside-writer",
         "staging-option",
     ],

@@ -252,6 +252,45 @@ static void run_staged_behind_loan(void)
     CHECK(holds(copy, LARGE, 2));
 }
 
+// A read that has to wait anyway keeps to the staging buffer, whose pieces each take an id.
+static void run_staged_behind_kernel(void)
+{
+    static const char source[] =
+        "__device__ long long now_ns() {\n"
+        "#ifdef GRD_CPU_DEVICE\n"
+        "    return clock64();\n"
+        "#else\n"
+        "    long long time;\n"
+        "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(time));\n"
+        "    return time;\n"
+        "#endif\n"
+        "}\n"
+        "__global__ void nap(unsigned *x) {\n"
+        "    long long end = now_ns() + 100000000;\n"
+        "    while (now_ns() < end) __nanosleep(200000);\n"
+        "    x[0] = 99;\n"
+        "}\n";
+    struct grd_module code = {.source = source, .kernels = GRD_LIST("nap")};
+    grd_id array = make_staged_array();
+    struct grd_launch nap = {
+        .module = grd_module(client, &code, GRD_WAIT),
+        .kernel = "nap",
+        .grid = {1},
+        .block = {1},
+        GRD_ARGUMENTS(grd_ref(array)),
+    };
+    grd_id launch = grd_launch(client, &nap, GRD_QUIET);
+    grd_id read = grd_read(client, array, 0, copy, sizeof(copy), GRD_WAIT);
+    CHECK(launch >= 0 && read == launch + 1 + (grd_id)(sizeof(copy) >> 21));
+    CHECK(copy[0] == 99 && memcmp(copy + 1, data + 1, BYTES(LARGE - 1)) == 0);
+
+    grd_launch(client, &nap, GRD_QUIET);
+    fill(data, LARGE, 4);
+    SUCCEEDS(grd_write(client, array, 0, data, sizeof(data), GRD_QUIET));
+    SUCCEEDS(grd_read(client, array, 0, copy, sizeof(copy), GRD_WAIT));
+    CHECK(holds(copy, LARGE, 4));
+}
+
 // Fills the array with one number after another, until its publisher has gone.
 static void keep_writing(void)
 {
@@ -293,6 +332,7 @@ const struct scenario bulk_scenarios[] = {
     {"staged-order", run_staged_order},
     {"staged-errors", run_staged_errors},
     {"staged-behind-loan", run_staged_behind_loan},
+    {"staged-behind-kernel", run_staged_behind_kernel},
     {"staged-beside-writer", run_staged_beside_writer},
     {0},
 };
