@@ -48,7 +48,6 @@ def consume(prefix: str, name: str) -> None:
             if version != round or count[0] != frame.size:
                 sys.exit(f"the {name} consumer saw a wrong frame in round {round}")
             count.signal()
-        print(f"the {name} consumer checked {ROUNDS} frames")
 
 
 def main() -> None:
@@ -73,9 +72,12 @@ def main() -> None:
             for receipt in receipts:
                 receipt.wait(after=round - 1)  # fails if that consumer has left
 
-    for consumer in consumers:
-        consumer.join()
     print(f"the producer made {ROUNDS} frames")
+    for name, consumer in zip(CONSUMERS, consumers, strict=True):
+        consumer.join()
+        if consumer.exitcode:
+            sys.exit(f"the {name} consumer failed")
+        print(f"the {name} consumer checked {ROUNDS} frames")
 
 
 if __name__ == "__main__":

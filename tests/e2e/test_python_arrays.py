@@ -195,6 +195,7 @@ def test_transfers_use_the_socket_when_there_can_be_no_buffer(start_daemon):
                 gpu.host_array(2 * MIB, "u1")
 
 
+@pytest.mark.cpu
 def test_a_large_read_needs_no_spare_device_memory(start_daemon):
     with grd.connect(start_daemon(device_memory="64M").socket) as gpu:
         values = noise(38 * MIB)

@@ -73,6 +73,7 @@ def test_a_refused_array_says_where_it_was_made(gpu):
     assert gpu.asarray([3])[0] == 3
 
 
+@pytest.mark.cpu
 def test_a_task_that_fails_later_is_raised_and_spoils(start_daemon):
     with grd.connect(start_daemon(device_memory="8M").socket) as gpu:
         add, huge, y = tools_of(gpu)["add"], gpu.zeros(MIB, "i4"), gpu.zeros(1, "i4")
@@ -182,7 +183,7 @@ def test_finalizers_may_run_anywhere(gpu, kernels):
             self.cycle, self.array = self, gpu.zeros(1, "i4")
 
         def __del__(self):
-            kernels["nap"][1, 1](self.array, total, 0)
+            kernels["nap"][1, 1](None, total, 0)
 
     total = gpu.zeros(1, "i4")
     thresholds = gc.get_threshold()

@@ -53,13 +53,14 @@ def test_the_package_installs_from_a_wheel_and_from_git(daemon, tmp_path):
     run(*git, "-c", "commit.gpgsign=false", "commit", "-m", "Add the package")
 
     pip = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
-    run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository / "clients/python")
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    run(*pip, "wheel", *offline, "--wheel-dir", tmp_path, repository / "clients/python")
     [wheel] = tmp_path.glob("grd-*-py3-none-any.whl")
     example = shutil.copy(EXAMPLES / "saxpy.py", tmp_path)
     sources = {"wheel": wheel, "git": f"git+file://{repository}#subdirectory=clients/python"}
     for name, source in sources.items():
         site = tmp_path / name
-        run(*pip, "install", "--no-deps", "--no-compile", "--target", site, source)
+        run(*pip, "install", *offline, "--no-compile", "--target", site, source)
         assert (site / "grd/py.typed").exists()
         [metadata] = site.glob("grd-*/METADATA")
         assert re.findall(r"Requires-Dist: (\w+)", metadata.read_text()) == ["numpy", "websockets"]

@@ -3,6 +3,7 @@
 import dataclasses
 import mmap
 import os
+import weakref
 from typing import Any
 
 import numpy as np
@@ -46,17 +47,21 @@ def locate(session: Session, host: NDArray[Any]) -> dict[str, int] | None:
     return {"buffer": base.handle.id, "buffer_offset": host.ctypes.data - base.address}
 
 
+class Holder:
+    """Stands for a transfer. Its slots come free with it, should an interrupt keep it from giving
+    them back."""
+
+
 @dataclasses.dataclass
 class Slot:
     memory: NDArray[np.uint8]
     fields: dict[str, int]
-    holder: object = None
+    holder: "weakref.ref[Holder] | None" = None
     pending: Pending | None = None  # the last request that named it
 
-    @property
-    def is_free(self) -> bool:
-        in_flight = self.pending and self.pending.id is not None and not self.pending.is_done
-        return self.holder is None and not in_flight
+    def held_by(self) -> Holder | None:
+        holder = self.holder
+        return holder() if holder else None
 
 
 class Staging:
@@ -86,16 +91,22 @@ class Staging:
             for index, row in enumerate(rows)
         ]
 
-    def take(self, holder: object, count: int) -> list[Slot]:
-        if self._slots and sum(slot.is_free for slot in self._slots) < count:
+    def take(self, holder: Holder, count: int) -> list[Slot]:
+        if self._slots and len(self._free_slots()) < count:
             self._session.read_arrived()
         with self._session.lock:
-            taken = [slot for slot in self._slots if slot.is_free][:count]
+            taken = self._free_slots()[:count]
             for slot in taken:
-                slot.holder = holder
+                slot.holder = weakref.ref(holder)
         return taken
 
-    def give_back(self, holder: object) -> None:
+    def _free_slots(self) -> list[Slot]:
+        is_in_flight = self._session.is_in_flight
+        return [
+            slot for slot in self._slots if not slot.held_by() and not is_in_flight(slot.pending)
+        ]
+
+    def give_back(self, holder: Holder) -> None:
         for slot in self._slots:
-            if slot.holder is holder:
+            if slot.held_by() is holder:
                 slot.holder = None

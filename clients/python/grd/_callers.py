@@ -1,12 +1,17 @@
 """Who made a request, and from which line."""
 
+import functools
 import itertools
 import os
+import re
 import sys
 import threading
+from collections.abc import Callable
 from types import CodeType
 
 PACKAGE = os.path.dirname(__file__) + os.sep
+ARRAY_ID = re.compile(r'"array":(\d+)')
+MAX_ORIGIN_TEXT = 1024
 
 Origin = tuple[str, CodeType, int, int, str]
 """What was called, the calling code and its instruction, the caller, and the arrays as JSON."""
@@ -23,11 +28,13 @@ class Thread(threading.local):
 thread = Thread()
 
 
-def current_thread() -> int:
-    return thread.number
+# Every launch asks, and this runs no Python code.
+current_thread: Callable[[], int] = functools.partial(getattr, thread, "number")
 
 
 def find_origin(what: str, caller: int, text: str) -> Origin:
+    if len(text) > MAX_ORIGIN_TEXT:
+        text = ",".join(match[0] for match in ARRAY_ID.finditer(text))
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
         frame = frame.f_back

@@ -98,7 +98,7 @@ class Channel(abc.ABC):
         self.flush()
         with self.lock:
             self.flush_at = 0.0 if self.ending else monotonic() + BATCH_WINDOWS_S[burst]
-        if self.wire.unsent_bytes > MAX_UNSENT_BYTES and not self.is_asyncio:
+        if self.wire.unsent_bytes > MAX_UNSENT_BYTES and not self.is_asyncio and self._can_wait():
             self.wait(self.room())
 
     def flush_soon(self) -> None:
@@ -142,13 +142,12 @@ class Channel(abc.ABC):
             self.check_open()
         thread = threading.get_ident()
         deadline = None if timeout is None else monotonic() + timeout
-        with self.lock:
-            if self._reader == thread or self._is_sending or thread == self._thread.ident:
-                raise RuntimeError(
-                    "cannot wait for grd in an output callback, a finalizer or a signal handler"
-                )
-            self.flush()
-            self.flush_at = 0.0
+        if not self._can_wait():
+            raise RuntimeError(
+                "cannot wait for grd in an output callback, a finalizer or a signal handler"
+            )
+        self.flush()
+        self.flush_at = 0.0
         try:
             # Only a reply would wake a reader, so other waits are left to the background thread.
             if pending.id is None or not self._read(thread, pending, deadline):
@@ -158,6 +157,11 @@ class Channel(abc.ABC):
             self._ring()
             raise
         return pending.is_done
+
+    def _can_wait(self) -> bool:
+        """False in code that has interrupted the very work that a wait would depend on."""
+        is_reading = threading.get_ident() in (self._reader, self._thread.ident)
+        return not is_reading and not self.lock._is_owned()  # type: ignore[attr-defined]
 
     def read_arrived(self) -> None:
         """Handles what has come in, unless another thread is seeing to that."""
@@ -293,7 +297,7 @@ class Channel(abc.ABC):
                 self.wire.socket.shutdown(socket.SHUT_RDWR)
 
     def join(self) -> None:
-        if threading.get_ident() not in (self._thread.ident, self._reader):
+        if self._can_wait():
             self._thread.join()
 
     def disown(self) -> None:

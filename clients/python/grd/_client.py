@@ -19,11 +19,12 @@ from ._events import Subscriptions, print_output
 from ._failures import summarize
 from ._local import LocalDaemon
 from ._pending import Pending, Steps
-from ._session import Session, request
+from ._session import SYNC, Session
 from ._wire import Message
 from .errors import DeadlineError, DisconnectedError, Error, UnauthorizedError
 
 PROTOCOL = 1
+MAX_NAME_BYTES = 128
 CLOSED = "this connection to grd is closed"
 
 logger = logging.getLogger("grd")
@@ -114,9 +115,10 @@ class Client:
 def greet(session: Session, options: Options) -> Message:
     token = None if session.is_local else options.get("token") or os.environ.get("GRD_TOKEN")
     script = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0][:1] != "-" else ""
+    script = script.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")
     hello = session.call(
         "hello",
-        name=options.get("name", script.encode(errors="replace").decode() or "python"),
+        name=options.get("name", script or "python"),
         token=token.strip() if token else None,
         priority=options.get("priority"),
         execution=options.get("execution"),
@@ -159,7 +161,7 @@ def close_in_background(session: Session) -> None:
     pending.wakers.append(close)
     with session.lock:
         if not session.ending:
-            session.enqueue([(request("sync"), pending)])
+            session.enqueue([(SYNC, pending)])
             session.flush_soon()
 
 

@@ -1,6 +1,8 @@
 """NumPy's types and values in the protocol's terms."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,20 +62,43 @@ def from_stored(stored: NDArray[Any]) -> NDArray[Any]:
     if stored.dtype != bfloat16:
         return stored
     bits = stored.view(np.uint16).astype(np.uint32)
-    bits <<= 16
+    bits <<= np.uint32(16)
     return bits.view(np.float32)
 
 
-def number_text(value: Any) -> str | None:
-    """A number as JSON that loses nothing, or None if it is no number."""
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, int | np.integer):
-        whole = int(value)
-        return str(whole) if abs(whole) < EXACT_INTEGERS else f'"{whole}"'
-    if isinstance(value, float | np.floating):
-        real = float(value)
-        return repr(real) if math.isfinite(real) else f'"{real}"'
-    if isinstance(value, complex | np.complexfloating):
-        return f"[{number_text(value.real)},{number_text(value.imag)}]"
+def bool_text(value: Any) -> str:
+    return "true" if value else "false"
+
+
+def integer_text(value: Any) -> str:
+    whole = int(value)
+    return str(whole) if abs(whole) < EXACT_INTEGERS else f'"{whole}"'
+
+
+def real_text(value: Any) -> str:
+    real = float(value)
+    return repr(real) if math.isfinite(real) else f'"{real}"'
+
+
+def complex_text(value: Any) -> str:
+    return f"[{real_text(value.real)},{real_text(value.imag)}]"
+
+
+@functools.lru_cache(maxsize=256)
+def number_encoder(kind: type) -> Callable[[Any], str] | None:
+    for bases, encoder in (
+        ((bool, np.bool_), bool_text),
+        ((int, np.integer), integer_text),
+        ((float, np.floating), real_text),
+        ((complex, np.complexfloating), complex_text),
+    ):
+        if issubclass(kind, bases):
+            return encoder
     return None
+
+
+def number_text(value: object) -> str | None:
+    """A number as JSON that loses nothing, or None if it is no number."""
+    kind: type = type(value)
+    encoder = number_encoder(kind)
+    return encoder(value) if encoder else None

@@ -9,12 +9,11 @@ import dataclasses
 import re
 
 from . import errors
-from ._callers import Origin, describe
+from ._callers import ARRAY_ID, Origin, describe
 from ._wire import Message
 from .errors import CancelledError, DependencyError, Error
 
 CLASSES = {kind.code: kind for kind in Error.__subclasses__()}
-ARRAY_ID = re.compile(r'"array":(\d+)')
 AFTER_REFUSAL = re.compile(r"quiet request (\d+) was refused")
 MAX_RECORDS = 256
 MAX_ERRORS_SHOWN = 8
@@ -76,7 +75,8 @@ class Failures:
         if is_consequence and id < self._told_before.get(caller, 0):
             return
         # Whoever cancels a task knows of it, and its outputs are spoiled for everybody else.
-        if isinstance(error, CancelledError) and id < self.cancelled_before:
+        was_asked = id < self.cancelled_before and "cancelled by its client" in str(error)
+        if isinstance(error, CancelledError) and was_asked:
             return
         record = self._record_for(caller, id)
         record.first_id = min(record.first_id, id)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ._base_array import A, Argument, BaseArray, Storage
+from ._callers import MAX_ORIGIN_TEXT
 from ._client import Client
 from ._elements import EXACT_INTEGERS, device_dtype, number_text, wire_type
 from ._future import Future
@@ -24,8 +25,6 @@ from ._session import Handle, create, request
 from ._wire import Message
 
 MAX_CACHED_LAUNCHES = 256
-# Longer arguments might not fit in a message, so they take the path that checks.
-MAX_UNCHECKED_TEXT = 1 << 15
 ELF_MAGIC = b"\x7fELF"
 
 M = TypeVar("M", bound="BaseModule")
@@ -36,11 +35,13 @@ def bytes_text(data: bytes) -> str:
     return f'{{"bytes":"{base64.b64encode(data).decode()}"}}'
 
 
-def dimensions(like: ShapeLike, what: str) -> int | tuple[int, ...]:
+def dimensions_text(like: ShapeLike, what: str) -> str:
+    if type(like) is int and 0 < like < 1 << 32:
+        return str(like)
     lengths = integers(like, what)
     if not 1 <= len(lengths) <= 3 or not all(0 < length < 1 << 32 for length in lengths):
         raise ValueError(f"{what} must be one to three positive 32-bit integers, not {like!r}")
-    return lengths[0] if len(lengths) == 1 else lengths
+    return str(list(lengths))
 
 
 class Launch:
@@ -83,7 +84,7 @@ class Launch:
             else:
                 parts.append(self._encode(argument, len(parts)))
         text = ",".join(parts)
-        if len(text) > MAX_UNCHECKED_TEXT:
+        if len(text) > MAX_ORIGIN_TEXT:  # too long to remember, and perhaps to send
             session.post(self._what, f"{self._head}{text}]{session.tag.get()}")
             return
         try:
@@ -111,6 +112,8 @@ class Launch:
 
     def _encode(self, value: Any, index: int) -> str:
         parameter = self._parameters[index]
+        if parameter["kind"] == "scalar" and (text := number_text(value)):
+            return text
         if isinstance(value, BaseArray):
             value._use(writes=parameter.get("access") != "in", session=self._session)
             return value._text
@@ -159,6 +162,7 @@ class Kernel:
         self._launches: dict[Any, Launch] = {}
         self.name: str = description["name"]
         self.parameters: list[dict[str, Any]] = description["parameters"]
+        self._head = request("launch", module=handle.id, kernel=self.name)
 
     def __getitem__(self, configuration: tuple[Any, ...]) -> Launch:
         try:
@@ -185,15 +189,12 @@ class Kernel:
         device: int | None = None,
     ) -> Launch:
         """Like indexing, and can also choose the device. `shared` is in bytes."""
-        head = request(
-            "launch",
-            module=self._handle.id,
-            kernel=self.name,
-            grid=dimensions(grid, "the grid"),
-            block=dimensions(block, "the block"),
-            shared=operator.index(shared) or None,
-            device=None if device is None else operator.index(device),
-        )
+        head = f'{self._head},"grid":{dimensions_text(grid, "the grid")}'
+        head += f',"block":{dimensions_text(block, "the block")}'
+        if shared:
+            head += f',"shared":{operator.index(shared)}'
+        if device is not None:
+            head += f',"device":{operator.index(device)}'
         return Launch(self, head)
 
     def __call__(self, *_: object, **__: object) -> None:

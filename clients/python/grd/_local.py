@@ -1,5 +1,7 @@
 """A private daemon that lives no longer than this process."""
 
+import contextlib
+import logging
 import os
 import shutil
 import subprocess
@@ -17,6 +19,7 @@ STOP_TIMEOUT_S = 15
 # it fires when the thread that started the daemon ends.
 WATCHDOG = 'read -r daemon; read -r _; kill "$daemon"; rm -rf "$0"'
 
+logger = logging.getLogger("grd")
 running: set["LocalDaemon"] = set()
 
 
@@ -43,6 +46,7 @@ class LocalDaemon:
         self._folder = Path(tempfile.mkdtemp(prefix="grd-"))
         self.address = str(self._folder / "grd.sock")
         self._daemon: subprocess.Popen[bytes] | None = None
+        self._has_started = False
         # In sessions of their own, neither hears a Ctrl-C that the script may want to survive.
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", WATCHDOG, self._folder],
@@ -66,6 +70,7 @@ class LocalDaemon:
                 )
             self.lifeline.write(b"%d\n" % self._daemon.pid)
             self._wait_for(self._daemon)
+            self._has_started = True
         except BaseException:
             self.stop()
             raise
@@ -80,8 +85,10 @@ class LocalDaemon:
                 time.sleep(0.005)
         status = daemon.returncode
         how = f"in {START_TIMEOUT_S} s" if status is None else f"(exit status {status})"
-        log = (self._folder / "log").read_text(errors="replace").rstrip()
-        raise DisconnectedError(f"grd did not start {how}. Its log:\n{log}")
+        raise DisconnectedError(f"grd did not start {how}. Its log:\n{self._log()}")
+
+    def _log(self) -> str:
+        return (self._folder / "log").read_text(errors="replace").rstrip()
 
     def stop(self) -> None:
         running.discard(self)
@@ -92,6 +99,10 @@ class LocalDaemon:
             except subprocess.TimeoutExpired:
                 self._daemon.kill()
                 self._daemon.wait()
+            if self._has_started and (status := self._daemon.returncode):
+                self._has_started = False
+                with contextlib.suppress(OSError):  # the log is about to go with its folder
+                    logger.error("grd ended with status %d. Its log:\n%s", status, self._log())
         self._watchdog.kill()
         self._watchdog.wait()
         self.lifeline.close()

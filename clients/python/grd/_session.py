@@ -17,6 +17,7 @@ from .errors import DeadlineError, DependencyError, DisconnectedError, Error, Li
 REMEMBERED_ORIGINS = 1 << 15
 # Room in a message for an id, brackets and the length of a binary header.
 ENVELOPE_BYTES = 32
+SYNC = '"op":"sync"'
 
 encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
@@ -100,17 +101,22 @@ class Session(Channel):
                 entry = (text if payload is None else (text, payload),)
                 waiting = {id: pending for id, (_, pending) in numbered if pending}
                 end = first + len(requests)
+                for id, (_, pending) in numbered:
+                    if self._next_id == first:
+                        self._origins[id % REMEMBERED_ORIGINS] = origin
+                    if pending:
+                        pending.id = id
+                        pending.caller = caller
                 if self._next_id == first:  # or else a finalizer has queued something meanwhile
                     break
+            # These call nothing, so an interrupt finds all of them done or none.
             self._next_id = end
             self._waiting |= waiting
             self.queue += entry
-            for id, (_, pending) in numbered:
-                self._origins[id % REMEMBERED_ORIGINS] = origin
-                if pending:
-                    pending.id = id
-                    pending.caller = caller
         return first
+
+    def is_in_flight(self, pending: Pending | None) -> bool:
+        return pending is not None and self._waiting.get(pending.id or 0) is pending
 
     def post(self, what: str, text: str, payload: bytes | None = None) -> int:
         """Sends a quiet request. If it fails, a later wait says so."""
@@ -169,19 +175,19 @@ class Session(Channel):
             records = self.failures.find(caller, pending.id, array, anyones=anyones)
             if records or pending.error:
                 # After a refusal the daemon takes no tasks until it sees a sync.
-                self.notify(request("sync"))
+                self.notify(SYNC)
             if records:
                 raise self.failures.tell(records, caller, self._next_id)
         return self.outcome(pending)
 
     def sync(self) -> Steps[None]:
-        pending = self.ask(request("sync"))
+        pending = self.ask(SYNC)
         yield pending
         self.conclude(pending, anyones=True)
 
     def drain(self) -> Steps[None]:
         """The last sync, which raises only what nobody has heard."""
-        pending = self.ask(request("sync"))
+        pending = self.ask(SYNC)
         yield pending
         with self.lock:
             if unheard := self.failures.unheard():
@@ -220,10 +226,11 @@ class Session(Channel):
             # There is no telling which requests were lost.
             self.end(f"grd could not read a message: {message['error']['message']}")
             return
-        # The thread that sent the request may not have finished filing it.
-        with self.lock:
-            pending = self._waiting.get(id)
-            error = self._note_error(id, message["error"], pending) if "error" in message else None
+        pending = self._waiting.get(id)
+        error = None
+        if "error" in message:
+            with self.lock:
+                error = self._note_error(id, message["error"], pending)
         if not pending:
             return
         if "payload" in message and (sink := pending.sink):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ._buffers import SLOT_BYTES, Slot, locate
+from ._buffers import SLOT_BYTES, Holder, Slot, locate
 from ._pending import Pending, Steps
 from ._session import Handle, request
 from .errors import OutOfMemoryError
@@ -53,17 +53,16 @@ def move_shared(client: "Client", task: str, span: Span) -> Steps[None]:
 
 def write(client: "Client", span: Span, host: Bytes) -> Steps[None]:
     """Ends as soon as the caller may change `host`."""
-    if host.size < MIN_STAGED_BYTES:
-        # Even from a host array: a copy this small is quicker than waiting for the device.
-        write_by_socket(client, span, host, 0)
-        return
     if task := shared_task(client, "write", span, host):
         yield from move_shared(client, task, span)
+        return
+    if host.size < MIN_STAGED_BYTES:
+        write_by_socket(client, span, host, 0)
         return
 
     session, staging = client.session, client.staging
     yield from staging.prepare()
-    holder = object()
+    holder = Holder()
     used: deque[Slot] = deque()
     try:
         for start in range(0, host.size, SLOT_BYTES):
@@ -140,7 +139,7 @@ def read_staged(client: "Client", span: Span, host: Bytes) -> Steps[bool]:
     first copied aside on the device, in the batch that asks for the first pieces.
     """
     session, staging = client.session, client.staging
-    holder = object()
+    holder = Holder()
     snapshot: Handle | None = None
     flying: deque[tuple[Slot, int]] = deque()
 

@@ -1,6 +1,7 @@
 """The asyncio client. It is `grd` again, but whatever may wait is awaited.
 
-A request takes its place in the order when it is called, not when it is awaited.
+A read takes its place in the order when it is called. A write has its place, and its values may be
+changed, once it has been awaited.
 """
 
 import asyncio
