@@ -106,7 +106,8 @@ static void settle(struct shared_buffer *buffer, const struct error *failure)
         reply_end(client, buffer->is_quiet);
     }
     object_settle(client, buffer->object);
-    pending_end(client, &buffer->pending, failure);
+    // Like a refusal, its failure concerns the next sync only if nobody waits to hear.
+    pending_end(client, &buffer->pending, buffer->is_quiet ? failure : NULL);
 }
 
 static void leave_client(struct shared_buffer *buffer, const struct error *error)
