@@ -18,6 +18,8 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MEMORY_CACHE_SIZE (64 * MIB)
@@ -39,6 +41,8 @@ struct compiler {
     struct list hits; // builds found in memory, until `idle` tells their callers
     uv_idle_t idle;
     bool is_closed;
+    uv_rwlock_t writing; // shared by the pool's threads while they change the disk
+    bool is_aborted;     // under `writing`
 };
 
 struct job {
@@ -78,6 +82,7 @@ static void compiler_free_if_done(struct compiler *compiler)
 {
     if (compiler->is_closed && list_is_empty(&compiler->jobs)) {
         memory_cache_fini(&compiler->memory);
+        uv_rwlock_destroy(&compiler->writing);
         free(compiler->disk.folder);
         free(compiler->cuda_home);
         free(compiler->host_compiler);
@@ -133,15 +138,18 @@ static void job_queue_work(struct job *job, uv_work_cb work, uv_after_work_cb af
 static void job_collect(uv_work_t *work)
 {
     struct job *job = work->data;
-    if (job->outcome.error.code == ERROR_NONE) {
-        workspace_collect(job->workspace, &job->outcome);
-    }
+    uv_rwlock_rdlock(&job->compiler->writing);
     if (job->workspace) {
+        if (job->outcome.error.code == ERROR_NONE) {
+            workspace_collect(job->workspace, &job->outcome);
+        }
         workspace_remove(job->workspace);
+        job->workspace = NULL;
     }
     if (job->outcome.image) {
         disk_cache_store(&job->compiler->disk, &job->key, job->outcome.image);
     }
+    uv_rwlock_rdunlock(&job->compiler->writing);
 }
 
 static void job_collected(uv_work_t *work, int status)
@@ -222,7 +230,11 @@ static void job_spawn(struct job *job)
 static void job_prepare(uv_work_t *work)
 {
     struct job *job = work->data;
-    job->workspace = workspace_create(&job->archive, &job->outcome.error);
+    uv_rwlock_rdlock(&job->compiler->writing);
+    if (!job->compiler->is_aborted) {
+        job->workspace = workspace_create(&job->archive, &job->outcome.error);
+    }
+    uv_rwlock_rdunlock(&job->compiler->writing);
     buffer_fini(&job->archive);
 }
 
@@ -369,6 +381,7 @@ struct compiler *compiler_create(uv_loop_t *loop, const struct compiler_options 
     compiler->timeout_ms = options->timeout_ms;
     compiler->disk = (struct disk_cache){allocate_string(options->cache_dir), options->cache_size};
     memory_cache_init(&compiler->memory, MEMORY_CACHE_SIZE);
+    uv_rwlock_init(&compiler->writing);
     list_init(&compiler->jobs);
     list_init(&compiler->queue);
     list_init(&compiler->hits);
@@ -400,6 +413,33 @@ void compiler_destroy(struct compiler *compiler)
 {
     assert(list_is_empty(&compiler->hits) && list_is_empty(&compiler->queue));
     uv_close((uv_handle_t *)&compiler->idle, compiler_closed);
+}
+
+// A child's own children become this process's as it dies, so that their ends can be awaited too.
+static void process_group_end(pid_t leader)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    kill(-leader, SIGKILL);
+    while (TEMP_FAILURE_RETRY(waitpid(-leader, NULL, 0)) > 0) {
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+void compiler_abort(struct compiler *compiler)
+{
+    uv_rwlock_wrlock(&compiler->writing);
+    compiler->is_aborted = true;
+    list_each(job, &compiler->jobs, struct job, link) {
+        if (job->is_running) {
+            process_group_end(job->process.pid);
+            job->is_running = false;
+        }
+        if (job->workspace) {
+            workspace_remove(job->workspace);
+            job->workspace = NULL;
+        }
+    }
+    uv_rwlock_wrunlock(&compiler->writing);
 }
 
 const char *compiler_nvrtc_version(const struct compiler *compiler)

@@ -33,6 +33,9 @@ typedef void build_callback(void *context, const struct build_result *result);
 struct compiler *compiler_create(uv_loop_t *loop, const struct compiler_options *options);
 // Every build must have ended or been abandoned. Running the loop then frees what is left.
 void compiler_destroy(struct compiler *compiler);
+// Kills and reaps every child and all that it started, and removes the workspaces, before it
+// returns. No callback is called. The loop must not run again: the process may only exec or exit.
+void compiler_abort(struct compiler *compiler);
 
 // NVRTC's version, such as "13.0", or NULL if it was not found.
 const char *compiler_nvrtc_version(const struct compiler *compiler);
