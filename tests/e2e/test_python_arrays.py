@@ -48,7 +48,7 @@ def test_any_host_layout_is_taken(gpu, values, order):
     x = gpu.asarray(values, order=order)
     assert x.order == (order or ("F" if np.isfortran(np.asarray(values)) else "C"))
     assert_array_equal(x.numpy(), np.asarray(values), strict=True)
-    assert_array_equal(x.reshape(-1).numpy(), np.ravel(values, x.order))
+    assert_array_equal(x.reshape(-1, order=x.order).numpy(), np.ravel(values, x.order))
     assert_array_equal(x.copy().T.numpy(), np.transpose(values))
 
 
@@ -274,3 +274,55 @@ def test_an_array_of_another_connection_is_refused(daemon, gpu):
             put[1, 1](foreign, 1)
         with pytest.raises(ValueError, match="another connection"):
             gpu.zeros(1, "i4").set(foreign)
+
+
+def test_the_environment_turns_staging_off(daemon, monkeypatch):
+    monkeypatch.setenv("GRD_STAGING", "off")
+    with grd.connect(daemon.socket, staging=True) as gpu:
+        values = noise(MIB)
+        assert np.array_equal(gpu.asarray(values).numpy(), values)
+        assert not gpu._client.staging._slots
+    monkeypatch.setenv("GRD_STAGING", "0")
+    with pytest.raises(ValueError, match="GRD_STAGING is on or off, not '0'"):
+        grd.connect(daemon.socket)
+
+
+def test_reshape_means_what_it_does_in_numpy(gpu):
+    values = np.arange(12).reshape(3, 4)
+    x = gpu.asarray(values)
+    for change in (
+        lambda a: a.reshape(2, -1),
+        lambda a: a.T.reshape((6, 2), order="F"),
+        lambda a: a.T[:, 1].reshape(2, 2),
+        lambda a: a[1].reshape(2, 2, order="F"),
+    ):
+        assert np.array_equal(change(x).numpy(), change(values))
+    with pytest.raises(ValueError, match='give order="F"'):
+        x.T.reshape(-1)
+
+
+def test_a_comparison_is_never_silently_false(gpu):
+    x = gpu.zeros(1, "i4")
+    for other in (0, 0.0, [0], x.copy()):
+        with pytest.raises(TypeError, match="compare what numpy"):
+            _ = x == other
+        with pytest.raises(TypeError, match="compare what numpy"):
+            _ = other != x
+    assert (x == np.zeros(1)).all() and x in {x} and x not in (None, "x")
+
+
+def test_an_array_of_one_element_is_a_number(gpu):
+    x = gpu.asarray([1.5, 2.5])
+    assert float(x[:1]) == 1.5 and int(gpu.asarray(1 << 62 | 1)) == 1 << 62 | 1
+    with pytest.raises(TypeError, match="2 elements"):
+        float(x)
+
+
+def test_a_view_is_not_published_as_the_array_behind_it(gpu):
+    values = np.arange(4).reshape(2, 2)
+    x = gpu.asarray(values)
+    for view in (x.T, x.reshape(4)):
+        with pytest.raises(ValueError, match="copy"):
+            view.publish("transposed")
+    x.T.copy().publish("transposed")
+    assert np.array_equal(gpu.open("transposed").numpy(), values.T)

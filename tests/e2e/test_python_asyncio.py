@@ -138,3 +138,24 @@ def test_a_local_daemon():
             await grd.aio.connect(gpu.address)
 
     asyncio.run(run())
+
+
+def test_the_error_of_a_task_that_has_ended_spares_later_tasks(daemon):
+    async def main():
+        async with grd.aio.connect(daemon.socket) as gpu:
+            put, x = (await tools_of(gpu))["put"], gpu.zeros(1, "i4")
+
+            async def put_and_read(value):
+                put[1, 1](x, value)
+                return await x[0]
+
+            async def put_badly():
+                put[1, 1](x, 0.5)
+
+            task = asyncio.create_task(put_badly())
+            await task
+            with pytest.raises(grd.errors.BadRequestError):
+                await gpu.sync()
+            return [await asyncio.create_task(put_and_read(value)) for value in (1, 2)]
+
+    assert asyncio.run(main()) == [1, 2]

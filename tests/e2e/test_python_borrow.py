@@ -111,6 +111,16 @@ def test_an_exception_ends_the_loan(gpu):
 
 
 @pytest.mark.cpu
+def test_an_exception_spoils_an_out_loan(gpu):
+    x = gpu.zeros(2, "i4", exportable=True)
+    with pytest.raises(KeyError), x.borrow("out") as loan:
+        np.asarray(loan)[0] = 3
+        raise KeyError
+    with pytest.raises(grd.errors.DependencyError, match="loan was cut short"):
+        x.numpy()
+
+
+@pytest.mark.cpu
 def test_asyncio(daemon):
     async def main():
         async with grd.aio.connect(str(daemon.socket)) as gpu:

@@ -242,3 +242,17 @@ def test_keyboard_interrupts_at_any_moment_leave_the_connection_whole(gpu, kerne
     assert interrupt_count
     gpu.sync()
     assert np.array_equal(gpu.asarray(values).numpy(), values)
+
+
+def test_the_error_of_a_thread_that_has_ended_is_raised_once(gpu, kernels):
+    x = gpu.zeros(1, "i4")
+
+    def in_new_thread(function, *arguments):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function, *arguments).result()
+
+    in_new_thread(kernels["put"][1, 1], x, 0.5)
+    with pytest.raises(errors.BadRequestError):
+        in_new_thread(x.numpy)
+    x.fill(3)
+    assert in_new_thread(x.numpy) == 3 and x[0] == 3

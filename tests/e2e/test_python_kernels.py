@@ -337,3 +337,28 @@ def test_binaries(gpu, tmp_path, name):
     gpu.load(tmp_path / name, "store")["store"][1, 1](x[:1], np.int32(5))
     gpu.load(tmp_path / name, nidl=tmp_path / "k.nidl")["store"][1, 1](x[1:], 6)
     assert list(x) == [5, 6]
+
+
+def test_a_module_says_how_it_gets_its_kernels(gpu):
+    with pytest.raises(KeyError, match=r"nor any other; .* named to module"):
+        gpu.module("__global__ void k() {}")["k"]
+
+
+def test_a_compile_error_does_not_repeat_its_first_line(gpu):
+    with pytest.raises(grd.errors.CompileError) as caught:
+        gpu.kernel("__global__ void k() { unheard_of = 1; }", "k")
+    assert str(caught.value).count("error") == caught.value.log.count("error")
+
+
+def test_a_source_file_brings_the_headers_beside_it(gpu, tmp_path):
+    (tmp_path / "util").mkdir()
+    (tmp_path / "k.cu").write_text(
+        '#include "util/outer.cuh"\n#include "given.cuh"\n#include "cuda_runtime.h"\n'
+        "__global__ void k(int *x) { *x = INNER + GIVEN; }"
+    )
+    (tmp_path / "util/outer.cuh").write_text('#pragma once\r\n # include "inner.cuh"', "utf-8-sig")
+    (tmp_path / "util/inner.cuh").write_text('#pragma once\n#include "outer.cuh"\n#define INNER 40')
+    (tmp_path / "given.cuh").write_text("#define GIVEN 1")
+    x = gpu.zeros(1, "i4")
+    gpu.load(tmp_path / "k.cu", "k", headers={"given.cuh": "#define GIVEN 2"})["k"][1, 1](x)
+    assert x[0] == 42

@@ -41,6 +41,17 @@ class Array(BaseArray):
             raise ValueError(f"an array of {self.size} elements is neither true nor false")
         return bool(self.numpy())
 
+    def __int__(self) -> int:
+        return int(self._only_element())
+
+    def __float__(self) -> float:
+        return float(self._only_element())
+
+    def _only_element(self) -> Any:
+        if self.size != 1:
+            raise TypeError(f"an array of {self.size} elements is not one number")
+        return self.numpy().item()
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
             raise ValueError("NumPy can only have a copy of a device array; see borrow()")

@@ -6,11 +6,11 @@ import weakref
 from collections.abc import Coroutine
 from typing import Any
 
-from ._callers import current_thread, numbers
+from ._callers import Life, current_thread
 from ._pending import Pending, Steps, T
 from ._session import Session
 
-task_numbers: weakref.WeakKeyDictionary[asyncio.Task[Any], int] = weakref.WeakKeyDictionary()
+task_lives: weakref.WeakKeyDictionary[asyncio.Task[Any], Life] = weakref.WeakKeyDictionary()
 
 
 def current_task() -> int:
@@ -20,7 +20,11 @@ def current_task() -> int:
         task = None
     if task is None:
         return current_thread()
-    return task_numbers.get(task) or task_numbers.setdefault(task, next(numbers))
+    life = task_lives.get(task)
+    if not life:
+        life = task_lives[task] = Life()
+        task.add_done_callback(task_lives.pop)
+    return life.number
 
 
 def begin(session: Session, steps: Steps[T]) -> Coroutine[Any, Any, T]:

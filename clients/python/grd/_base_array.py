@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from . import _transfer
 from ._client import Client
 from ._elements import NAMES, bfloat16, from_stored, number_text, to_stored, wire_type
 from ._future import Future
-from ._layout import Order, Shape, ShapeLike, has_one_layout, reshaped, select
+from ._layout import Order, Shape, ShapeLike, check_order, has_one_layout, reshaped, select
 from ._loan import Loan
 from ._pending import Steps
 from ._session import Handle, Session, request
@@ -41,16 +42,27 @@ class Storage:
         "is_exportable",
         "is_writable",
         "mappings",
+        "order",
         "ready_for",
+        "shape",
         "size",
     )
 
     def __init__(
-        self, client: Client, handle: Handle, size: int, *, exportable: bool, writable: bool = True
+        self,
+        client: Client,
+        handle: Handle,
+        shape: Shape,
+        order: Order,
+        *,
+        exportable: bool,
+        writable: bool = True,
     ) -> None:
         self.client = client
         self.handle = handle
-        self.size = size
+        self.shape = shape
+        self.order = order
+        self.size = math.prod(shape)
         self.is_exportable = exportable
         self.is_writable = writable
         self.mappings: dict[tuple[int, bool], Mapping] = {}
@@ -97,7 +109,7 @@ class BaseArray:
             "array", dtype=name, shape=stored, order=order, exportable=bool(exportable) or None
         )
         handle = Handle(client.session, client.session.post("the new array", text))
-        storage = Storage(client, handle, math.prod(shape), exportable=exportable)
+        storage = Storage(client, handle, shape, order, exportable=exportable)
         return cls(storage, dtype, shape, order)
 
     @property
@@ -135,15 +147,28 @@ class BaseArray:
         order: Order = "F" if self._order == "C" else "C"
         return type(self)(self._storage, self._dtype, self._shape[::-1], order, self._offset)
 
-    def reshape(self: A, shape: ShapeLike) -> A:
-        """A view of the same elements, taken in this array's order. One length may be -1."""
-        new_shape = reshaped(self.size, shape)
-        return type(self)(self._storage, self._dtype, new_shape, self._order, self._offset)
+    def reshape(self: A, *shape: ShapeLike, order: Order = "C") -> A:
+        """A view of the same elements, taken in that order as in NumPy. One length may be -1."""
+        new_shape = reshaped(self.size, shape[0] if len(shape) == 1 else shape)
+        if check_order(order) != self._order and not has_one_layout(self._shape):
+            raise ValueError(
+                f"reshaping {self!r} in order {order} would move its elements; "
+                f'give order="{self._order}", or reshape what numpy() returns'
+            )
+        return type(self)(self._storage, self._dtype, new_shape, order, self._offset)
 
     def __len__(self) -> int:
         if not self._shape:
             raise TypeError("an array with no dimensions has no length")
         return self._shape[0]
+
+    def __eq__(self, other: object) -> bool:
+        # Python's own answer, False, would pass for a comparison of the elements.
+        if other is not self and isinstance(other, BaseArray | numbers.Number | list | tuple):
+            raise TypeError("a device array cannot be compared; compare what numpy() returns")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         dtype = NAMES.get(self._dtype, self._dtype)
@@ -170,7 +195,7 @@ class BaseArray:
             session.post("the fill", session.task("fill") + fields)
         elif self.size:
             # The daemon knows a struct only as bytes, so one is written and then doubled.
-            flat = self.reshape(-1)
+            flat = self.reshape(-1, order=self._order)
             _transfer.write_by_socket(self._storage.client, self._span(), as_bytes(stored, "C"), 0)
             done = 1
             while count := min(done, self.size - done):
@@ -346,8 +371,12 @@ class BaseArray:
         storage = self._storage
         if storage.handle.is_freed:
             raise ValueError("this array has been freed")
-        if self.size != storage.size:
-            raise ValueError("only a whole array can be published; copy() this view first")
+        is_alike = self._order == storage.order or has_one_layout(self._shape)
+        if self._shape != storage.shape or not is_alike:
+            raise ValueError(
+                "only a whole array can be published, in the shape and order that it was made "
+                "with; copy() this view first"
+            )
         id = storage.handle.id
         yield from self._session.confirm(id)
         yield from self._session.call("publish", array=id, name=name, writable=writable, keep=keep)

@@ -155,7 +155,8 @@ class BaseConnection(Generic[A]):
         storage = Storage(
             self._client,
             handle,
-            math.prod(shape),
+            shape,
+            order,
             exportable=reply["exportable"],
             writable=reply["writable"],
         )

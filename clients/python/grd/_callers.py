@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from types import CodeType
 
@@ -19,10 +20,22 @@ Origin = tuple[str, CodeType, int, int, str]
 numbers = itertools.count(1)
 
 
+class Life:
+    """Lasts as long as a thread or an asyncio task may still wait for something."""
+
+    def __init__(self) -> None:
+        self.number = next(numbers)
+        lives[self.number] = self
+
+
+lives: weakref.WeakValueDictionary[int, Life] = weakref.WeakValueDictionary()
+
+
 class Thread(threading.local):
     # The system reuses a thread's identifier, and a new thread must not inherit old errors.
     def __init__(self) -> None:
-        self.number = next(numbers)
+        self.life = Life()
+        self.number = self.life.number
 
 
 thread = Thread()

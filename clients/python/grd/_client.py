@@ -47,6 +47,13 @@ def check_options(options: Options) -> None:
         raise TypeError(f"there is no option {key!r}; try {', '.join(Options.__annotations__)}")
 
 
+def wants_staging(options: Options) -> bool:
+    chosen = os.environ.get("GRD_STAGING") or "on"
+    if chosen not in ("on", "off"):
+        raise ValueError(f"GRD_STAGING is on or off, not {chosen!r}")
+    return chosen == "on" and options.get("staging", True)
+
+
 @dataclasses.dataclass(eq=False)
 class Loaned:
     """The elements of an array that a thread or task has borrowed."""
@@ -69,6 +76,7 @@ class Client:
         daemon: LocalDaemon | None = None,
     ) -> None:
         check_options(options)
+        is_staging = wants_staging(options)
         connected, address = dial(os.fspath(address or "") or os.environ.get("GRD_ADDRESS"))
         self.session = session = Session(connected, address, is_asyncio=is_asyncio, caller=caller)
         sessions.add(session)
@@ -84,7 +92,7 @@ class Client:
         session.wire.max_message = hello["limits"]["max_message"]
         self.devices: list[Message] = hello["devices"]
         self.least_memory: int = min(device["memory_total"] for device in self.devices)
-        self.staging = Staging(session, is_enabled=options.get("staging", True))
+        self.staging = Staging(session, is_enabled=is_staging)
         output = options.get("output", print_output)
         self.subscriptions = Subscriptions(session, hello["client"], output)
         self.loans: list[Loaned] = []

@@ -10,7 +10,7 @@ from ._array import Array
 from ._base_connection import BaseConnection, start_local
 from ._callers import current_thread
 from ._client import Client, Options
-from ._kernel import BaseModule, Kernel, PathLike, file_code, signatures, source_code
+from ._kernel import BaseModule, Kernel, PathLike, file_code, file_headers, signatures, source_code
 from ._layout import Order, ShapeLike
 
 if TYPE_CHECKING:
@@ -79,6 +79,7 @@ class Connection(BaseConnection[Array]):
     ) -> Module:
         """Loads a cubin, PTX or source file, with these kernels and those of a .nidl file."""
         code, names = file_code(path), signatures(kernels, nidl)
+        headers = file_headers(path, code, headers)
         return self._session.run(Module._build(self._client, code, names, options, headers))
 
     def sync(self) -> None:

@@ -2,14 +2,15 @@
 
 A refused request changes nothing, so the daemon would hand out the old contents of its arrays.
 Its error is therefore raised at the next wait of the thread or task that made it, whoever else has
-heard it, and once in any other that waits for one of those arrays.
+heard it, and until then once in any other that waits for one of those arrays. If its maker has
+ended, the first to hear it takes the maker's place.
 """
 
 import dataclasses
 import re
 
 from . import errors
-from ._callers import ARRAY_ID, Origin, describe
+from ._callers import ARRAY_ID, Origin, describe, lives
 from ._wire import Message
 from .errors import CancelledError, DependencyError, Error
 
@@ -41,6 +42,10 @@ class Record:
     count: int = 0
     arrays: set[int] = dataclasses.field(default_factory=set)
     told: set[int] = dataclasses.field(default_factory=set)
+    told_before: int = 0  # the next request's id when the first of those heard
+
+    def is_over_for(self, id: int) -> bool:
+        return bool(self.told) and id >= self.told_before and self.caller not in lives
 
 
 class Failures:
@@ -59,7 +64,8 @@ class Failures:
         if refusal and (cause := self._causes.get(int(refusal[1]))):
             text = f"not run, because an earlier call on this connection was refused: {cause}"
         if log:
-            text += f"\n{log.rstrip()}"
+            # The message is usually the log's first error.
+            text = log.rstrip() if text in log else f"{text}\n{log.rstrip()}"
         if origin:
             text += f"\n  caused by {describe(origin)}"
         error = make_error(fields["code"], text, log)
@@ -107,6 +113,7 @@ class Failures:
             if record.errors
             and record.first_id <= last_id
             and caller not in record.told
+            and not record.is_over_for(last_id)
             and (
                 record.caller in (caller, None)
                 or array in record.arrays
@@ -124,6 +131,7 @@ class Failures:
         if len(self._told_before) > MAX_RECORDS:
             del self._told_before[next(iter(self._told_before))]
         for record in records:
+            record.told_before = record.told_before or next_id
             record.told.add(caller)
             if record.caller in (caller, None):
                 self.records.remove(record)

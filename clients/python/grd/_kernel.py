@@ -5,6 +5,7 @@ import ctypes
 import math
 import operator
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from sys import _getframe
@@ -26,6 +27,8 @@ from ._wire import Message
 
 MAX_CACHED_LAUNCHES = 256
 ELF_MAGIC = b"\x7fELF"
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+HEADER_NAME = re.compile(r"[\w+-][\w.+-]*(/[\w+-][\w.+-]*)*", re.ASCII)
 
 M = TypeVar("M", bound="BaseModule")
 PathLike = str | os.PathLike[str]
@@ -217,7 +220,11 @@ class BaseModule(Mapping[str, Kernel]):
 
     def __getitem__(self, name: str) -> Kernel:
         if name not in self._kernels:
-            raise KeyError(f"this module has no kernel {name}, only {', '.join(self._kernels)}")
+            known = f"only {', '.join(self._kernels)}" if self._kernels else "nor any other"
+            raise KeyError(
+                f"this module has no kernel {name}, {known}; "
+                "it has those that were named to module() or load()"
+            )
         return self._kernels[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -261,7 +268,7 @@ class BaseModule(Mapping[str, Kernel]):
                 f"{name} has {count * scale + excess} bytes, which is no multiple of the dtype's "
                 f"{scale}; does the dtype need align=True?"
             )
-        storage = Storage(self._client, handle, count, exportable=False)
+        storage = Storage(self._client, handle, (count,), "C", exportable=False)
         return array_type(storage, dtype, (count,), "C")
 
 
@@ -281,6 +288,26 @@ def file_code(path: PathLike) -> dict[str, str] | bytes:
     if "\0" in text:
         raise ValueError(f"{file} is not CUDA source, PTX or a cubin")
     return {"ptx" if file.suffix.lower() == ".ptx" else "source": text}
+
+
+def file_headers(
+    path: PathLike, code: dict[str, str] | bytes, given: Mapping[str, str] | None
+) -> dict[str, str]:
+    """Adds the files at or below a source file's folder that it includes, directly or not."""
+    headers = dict(given or {})
+    unread = [("", code.get("source", ""))] if isinstance(code, dict) else []
+    root = Path(path).parent
+    while unread:
+        folder, text = unread.pop()
+        for included in INCLUDE.findall(text):
+            for place in (folder, ""):
+                name = os.path.normpath(os.path.join(place, included))
+                if name not in headers and HEADER_NAME.fullmatch(name) and (root / name).is_file():
+                    headers[name] = decode_text((root / name).read_bytes())
+                    unread.append((os.path.dirname(name), headers[name]))
+                if name in headers:
+                    break
+    return headers
 
 
 def signatures(kernels: Sequence[str], nidl: PathLike | None) -> list[str]:

@@ -41,7 +41,7 @@ def has_one_layout(shape: Shape) -> bool:
     return sum(length > 1 for length in shape) <= 1 or 0 in shape
 
 
-def reshaped(size: int, like: ShapeLike) -> Shape:
+def reshaped(size: int, like: object) -> Shape:
     asked = integers(like, "a shape")
     known = -math.prod(asked)
     shape = tuple(size // known if length == -1 and known > 0 else length for length in asked)

@@ -117,20 +117,21 @@ class Loan:
     def __enter__(self) -> Borrowed:
         return self._array._session.run(self._begin())
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         assert self._lent
         mapping, view = self._lent
         has_failed = True
         try:
             view.end()
             mapping.synchronize()
-            has_failed = False
+            # An "out" loan starts from memory with any contents, which must not pass for a result.
+            has_failed = kind is not None and self._access == "out"
         finally:
             self._release(spoil=has_failed)
 
     def __aenter__(self) -> Coroutine[Any, Any, Borrowed]:
         return _asyncio.begin(self._array._session, self._begin())
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
         # Even if this task is cancelled, the loan must end, and only after the GPU's work has.
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.__exit__))
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.__exit__, kind))

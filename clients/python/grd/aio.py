@@ -15,7 +15,7 @@ from ._asyncio import begin, current_task
 from ._base_array import BaseArray
 from ._base_connection import BaseConnection, start_local
 from ._client import Client, Options
-from ._kernel import BaseModule, Kernel, PathLike, file_code, signatures, source_code
+from ._kernel import BaseModule, Kernel, PathLike, file_code, file_headers, signatures, source_code
 from ._layout import Order, ShapeLike
 from ._pending import T
 from ._transfer import write_by_socket
@@ -126,6 +126,7 @@ class Connection(BaseConnection[Array]):
         headers: Mapping[str, str] | None = None,
     ) -> Later[Module]:
         code, names = file_code(path), signatures(kernels, nidl)
+        headers = file_headers(path, code, headers)
         return begin(self._session, Module._build(self._client, code, names, options, headers))
 
     def sync(self) -> Later[None]:
