@@ -194,6 +194,7 @@ static void start_parts(struct daemon *daemon)
         .host_compiler = settings->host_compiler,
         .max_children = (unsigned)settings->max_compilers,
         .timeout_ms = settings->compile_timeout_ms,
+        .memory_bytes = settings->compile_memory,
     };
     daemon->compiler = compiler_create(&daemon->loop, &compiler_options);
     daemon->api = api_create(&(struct api_options){

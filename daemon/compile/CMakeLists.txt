@@ -4,7 +4,8 @@ grd_embed(grd_image parameters_files ${PROJECT_SOURCE_DIR}/kernels/prelude param
 target_link_libraries(grd_image PUBLIC grd_protocol stdc++)
 
 add_library(grd_compile STATIC archive.c child.c compiler.c confine.c digest.c disk_cache.c
-                               files.c memory_cache.c output.c recipe.c workspace.c)
+                               files.c host_needs.c identity.c landlock.c memory_cache.c output.c
+                               overrun.c paths.c process.c recipe.c workspace.c)
 target_link_libraries(grd_compile PUBLIC grd_image grd_log PkgConfig::uv
                                   PRIVATE grd_host_backend PkgConfig::crypto)
 

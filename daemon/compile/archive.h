@@ -14,7 +14,7 @@ struct build_outcome {
 
 void build_outcome_fini(struct build_outcome *outcome);
 
-// A job is a recipe and where to find the compilers; its `scratch_dir` is not stored.
+// A job is a recipe and where to find the compilers; its folder and its bound are not stored.
 void archive_write_job(struct buffer *out, const struct backend_job *job);
 // `job` and `recipe` borrow from the bytes, and need archive_release_recipe() either way.
 bool archive_read_job(const char *data, size_t size, struct backend_job *job,

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "daemon/compile/image.h"
+#include "daemon/compile/paths.h"
 #include "daemon/compile/recipe.h"
 
 struct backend_job {
@@ -10,7 +11,12 @@ struct backend_job {
     const char *cuda_home;
     const char *host_compiler;
     const char *scratch_dir; // empty and private; the daemon removes it afterwards
+    uint64_t memory_bytes;   // for each program that a backend runs; 0 for no bound
 };
+
+// Each runs before the child is confined, and lists what its build will have to read.
+void backend_prepare_cuda(const struct backend_job *job, struct paths *readable);
+void backend_prepare_host(const struct backend_job *job, struct paths *readable);
 
 // Each fills in an empty image, or fails. Either way the compiler's output goes to `log`.
 bool backend_build_cuda(const struct backend_job *job, struct image *image, struct buffer *log,

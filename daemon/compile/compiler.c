@@ -10,7 +10,10 @@
 #include "base/clock.h"
 #include "base/list.h"
 #include "daemon/compile/disk_cache.h"
+#include "daemon/compile/identity.h"
 #include "daemon/compile/memory_cache.h"
+#include "daemon/compile/overrun.h"
+#include "daemon/compile/process.h"
 #include "daemon/compile/workspace.h"
 #include "daemon/log.h"
 
@@ -18,19 +21,15 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define MEMORY_CACHE_SIZE (64 * MIB)
-#define OWN_PROGRAM "/proc/self/exe"
 
 struct compiler {
     uv_loop_t *loop;
     char *cuda_home;
     char *host_compiler;
     unsigned max_children;
-    uint64_t timeout_ms;
+    struct child_bounds bounds;
     char *nvrtc_version;
     struct digest identity; // of all but the recipe that decides an image
     struct memory_cache memory;
@@ -84,6 +83,7 @@ static void compiler_free_if_done(struct compiler *compiler)
         memory_cache_fini(&compiler->memory);
         uv_rwlock_destroy(&compiler->writing);
         free(compiler->disk.folder);
+        paths_fini(&compiler->bounds.hidden);
         free(compiler->cuda_home);
         free(compiler->host_compiler);
         free(compiler->nvrtc_version);
@@ -143,6 +143,7 @@ static void job_collect(uv_work_t *work)
         if (job->outcome.error.code == ERROR_NONE) {
             workspace_collect(job->workspace, &job->outcome);
         }
+        workspace_log_messages(job->workspace);
         workspace_remove(job->workspace);
         job->workspace = NULL;
     }
@@ -177,13 +178,7 @@ static void job_exited(uv_process_t *process, int64_t status, int signal_number)
     if (error->code == ERROR_NONE && (signal_number || status)) {
         // A compiler that the child started may have outlived it.
         kill(-process->pid, SIGKILL);
-        if (signal_number) {
-            error_set(error, ERROR_COMPILE_FAILED, "the compiler crashed: %s (signal %d)",
-                      strsignal(signal_number), signal_number);
-        } else {
-            error_set(error, ERROR_COMPILE_FAILED, "the compiler crashed: exit status %" PRId64,
-                      status);
-        }
+        process_explain(status, signal_number, &job->compiler->bounds, error);
         log_warning(LOG_COMPILE, "%s", error->message);
     }
     uv_close((uv_handle_t *)process, job_process_closed);
@@ -192,28 +187,15 @@ static void job_exited(uv_process_t *process, int64_t status, int signal_number)
 static void job_timed_out(uv_timer_t *deadline)
 {
     struct job *job = deadline->data;
-    error_set(&job->outcome.error, ERROR_TIMEOUT, "the compiler ran for more than %" PRIu64 " ms",
-              job->compiler->timeout_ms);
+    overrun_of_time(&job->outcome.error, job->compiler->bounds.timeout_ms);
     kill(-job->process.pid, SIGKILL);
 }
 
 static void job_spawn(struct job *job)
 {
-    char *arguments[] = {"grd", COMPILER_CHILD_ARGUMENT, job->workspace, NULL};
-    uv_stdio_container_t streams[] = {
-        {.flags = UV_IGNORE},
-        {.flags = UV_IGNORE},
-        {.flags = UV_INHERIT_FD, .data.fd = STDERR_FILENO},
-    };
-    uv_process_options_t options = {
-        .exit_cb = job_exited,
-        .file = OWN_PROGRAM,
-        .args = arguments,
-        .flags = UV_PROCESS_DETACHED, // for a process group of its own
-        .stdio_count = COUNT_OF(streams),
-        .stdio = streams,
-    };
-    int status = uv_spawn(job->compiler->loop, &job->process, &options);
+    struct compiler *compiler = job->compiler;
+    int status =
+        process_spawn(compiler->loop, &job->process, job_exited, job->workspace, &compiler->bounds);
     job->process.data = job;
     if (status < 0) {
         error_set(&job->outcome.error, ERROR_FAILED, "cannot start the compiler: %s",
@@ -222,8 +204,8 @@ static void job_spawn(struct job *job)
         return;
     }
     job->is_running = true;
-    if (job->compiler->timeout_ms) {
-        uv_timer_start(&job->deadline, job_timed_out, job->compiler->timeout_ms, 0);
+    if (compiler->bounds.timeout_ms) {
+        uv_timer_start(&job->deadline, job_timed_out, compiler->bounds.timeout_ms, 0);
     }
 }
 
@@ -378,7 +360,6 @@ struct compiler *compiler_create(uv_loop_t *loop, const struct compiler_options 
     compiler->cuda_home = allocate_string(options->cuda_home);
     compiler->host_compiler = allocate_string(options->host_compiler);
     compiler->max_children = options->max_children;
-    compiler->timeout_ms = options->timeout_ms;
     compiler->disk = (struct disk_cache){allocate_string(options->cache_dir), options->cache_size};
     memory_cache_init(&compiler->memory, MEMORY_CACHE_SIZE);
     uv_rwlock_init(&compiler->writing);
@@ -388,17 +369,11 @@ struct compiler *compiler_create(uv_loop_t *loop, const struct compiler_options 
     uv_idle_init(loop, &compiler->idle);
     compiler->idle.data = compiler;
 
-    // The program's own bytes stand for its preludes, its backends and the format of its images.
-    struct buffer identity = {0};
-    buffer_append_string(&identity, GRD_VERSION);
-    if (!buffer_append_file(&identity, OWN_PROGRAM)) {
+    compiler->bounds = child_bounds_from(options);
+    if (!identity_find(options, &compiler->identity, &compiler->nvrtc_version)) {
         log_warning(LOG_COMPILE, "cannot read " OWN_PROGRAM ", so nothing is cached on disk");
         compiler->disk.folder[0] = '\0';
     }
-    backend_identify_host(options->host_compiler, &identity);
-    compiler->nvrtc_version = backend_identify_cuda(options->cuda_home, &identity);
-    compiler->identity = digest_of(NULL, identity.data, identity.size);
-    buffer_fini(&identity);
     return compiler;
 }
 
@@ -415,23 +390,13 @@ void compiler_destroy(struct compiler *compiler)
     uv_close((uv_handle_t *)&compiler->idle, compiler_closed);
 }
 
-// A child's own children become this process's as it dies, so that their ends can be awaited too.
-static void process_group_end(pid_t leader)
-{
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    kill(-leader, SIGKILL);
-    while (TEMP_FAILURE_RETRY(waitpid(-leader, NULL, 0)) > 0) {
-    }
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-}
-
 void compiler_abort(struct compiler *compiler)
 {
     uv_rwlock_wrlock(&compiler->writing);
     compiler->is_aborted = true;
     list_each(job, &compiler->jobs, struct job, link) {
         if (job->is_running) {
-            process_group_end(job->process.pid);
+            process_end_now(&job->process);
             job->is_running = false;
         }
         if (job->workspace) {

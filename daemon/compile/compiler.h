@@ -18,6 +18,10 @@ struct compiler_options {
     const char *host_compiler; // a C++ compiler, by name or path
     unsigned max_children;
     uint64_t timeout_ms;
+    uint64_t memory_bytes; // for each process of a build; 0 for no bound
+    // Files that no compiler may read even if they lie among its own, such as tokens and keys. The
+    // cache is always one of them. NULL, or a list that ends with NULL; empty names are skipped.
+    const char *const *private_paths;
 };
 
 // Valid during the callback. Whoever keeps the image retains it.

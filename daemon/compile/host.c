@@ -101,7 +101,7 @@ static void command_add_option(struct host_command *command, const char *option)
 
 static bool job_compile(const struct backend_job *job, struct buffer *log, struct error *error)
 {
-    struct host_command command = {0};
+    struct host_command command = {.memory_bytes = job->memory_bytes};
     host_command_add(&command, "%s", job->host_compiler);
     host_command_add_all(&command, compile_flags);
     host_command_add(&command, "-Werror=frame-larger-than=%d", GRD_MAX_FRAME_BYTES);
@@ -125,7 +125,8 @@ static bool job_read(const struct backend_job *job, const char *name, struct buf
 }
 
 // The linker drops what nothing refers to, so that the buffer for dynamic shared memory costs only
-// the modules that use it. A client's variables stay.
+// the modules that use it. A client's variables stay. A client chooses the names, and -Wl would
+// take what follows a comma in one for another option.
 static void command_add_symbol(struct host_command *command, struct elf_symbol symbol)
 {
     for (size_t i = 0; i < COUNT_OF(imports); i++) {
@@ -136,9 +137,11 @@ static void command_add_symbol(struct host_command *command, struct elf_symbol s
     }
     if (symbol.type == STT_TLS && !symbol.is_defined &&
         strcmp(symbol.name, GRD_DYNAMIC_SHARED) != 0) {
-        host_command_add(command, "-Wl,--defsym=%s=" GRD_DYNAMIC_SHARED, symbol.name);
+        host_command_add(command, "-Xlinker");
+        host_command_add(command, "--defsym=%s=" GRD_DYNAMIC_SHARED, symbol.name);
     } else if (symbol.type == STT_OBJECT && symbol.binding == STB_GLOBAL) {
-        host_command_add(command, "-Wl,--undefined=%s", symbol.name);
+        host_command_add(command, "-Xlinker");
+        host_command_add(command, "--undefined=%s", symbol.name);
     }
 }
 
@@ -149,7 +152,7 @@ static bool job_link(const struct backend_job *job, struct buffer *log, struct e
     bool is_linked = false;
     if (job_read(job, OBJECT_FILE, &object, error) &&
         elf_open(&elf, object.data, object.size, error)) {
-        struct host_command command = {0};
+        struct host_command command = {.memory_bytes = job->memory_bytes};
         host_command_add(&command, "%s", job->host_compiler);
         host_command_add_all(&command, link_flags);
         for (size_t i = 0; i < elf.symbol_count; i++) {

@@ -4,10 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ void host_command_add_all(struct host_command *command, const char *const *words
     }
 }
 
-static void host_command_fini(struct host_command *command)
+void host_command_fini(struct host_command *command)
 {
     for (size_t i = 0; i < command->count; i++) {
         free(command->words[i]);
@@ -41,22 +41,54 @@ static void host_command_fini(struct host_command *command)
     *command = (struct host_command){0};
 }
 
-// Gives 0 or an errno. The environment is bare, so that nothing in the daemon's changes a build
-// behind the cache's back, and messages are in the language that the backend reads.
-static int spawn(char **words, const char *folder, int output, pid_t *child)
+const char *host_search_path(void)
 {
     const char *path = getenv("PATH");
-    struct host_command environment = {0};
-    host_command_add(&environment, "PATH=%s", path ? path : "/usr/bin:/bin");
-    host_command_add_all(&environment, (const char *[]){"LC_ALL=C", "TMPDIR=.", NULL});
+    return path ? path : "/usr/bin:/bin";
+}
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, folder);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-    int failure = posix_spawnp(child, words[0], &actions, NULL, words, environment.words);
-    posix_spawn_file_actions_destroy(&actions);
+// Gives 0 or an errno. posix_spawn() cannot set a limit, and the daemon is too large to fork.
+static int start(const struct host_command *command, char **environment, const char *folder,
+                 int output, pid_t *child)
+{
+    struct rlimit memory;
+    getrlimit(RLIMIT_AS, &memory);
+    if (command->memory_bytes) {
+        memory.rlim_cur = min_u64(memory.rlim_cur, command->memory_bytes);
+        memory.rlim_max = memory.rlim_cur;
+    }
+    volatile int failure = 0;
+    // NOLINTBEGIN(clang-analyzer-*fork): these are bare system calls, as in posix_spawn()
+    pid_t started = vfork();
+    if (started == 0) {
+        if (chdir(folder) == 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+            dup2(output, STDERR_FILENO) >= 0 && setrlimit(RLIMIT_AS, &memory) == 0) {
+            execvpe(command->words[0], command->words, environment);
+        }
+        failure = errno;
+        _exit(EXIT_FAILURE);
+    }
+    // NOLINTEND(clang-analyzer-*fork)
+    if (started < 0) {
+        return errno;
+    }
+    if (failure) {
+        TEMP_FAILURE_RETRY(waitpid(started, NULL, 0));
+    }
+    *child = started;
+    return failure;
+}
+
+// The environment is bare, so that nothing in the daemon's changes a build behind the cache's back,
+// and messages are in the language that the backend reads. Where g++ is really ccache, that could
+// not reach its cache.
+static int spawn(const struct host_command *command, const char *folder, int output, pid_t *child)
+{
+    struct host_command environment = {0};
+    host_command_add(&environment, "PATH=%s", host_search_path());
+    host_command_add_all(&environment,
+                         (const char *[]){"LC_ALL=C", "TMPDIR=.", "CCACHE_DISABLE=1", NULL});
+    int failure = start(command, environment.words, folder, output, child);
     host_command_fini(&environment);
     return failure;
 }
@@ -72,14 +104,16 @@ static void drain(int descriptor, struct buffer *log)
     }
 }
 
-static bool run(char **words, const char *folder, struct buffer *log, struct error *error)
+static bool run(const struct host_command *command, const char *folder, struct buffer *log,
+                struct error *error)
 {
+    char **words = command->words;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return FAIL(error, ERROR_FAILED, "cannot make a pipe: %s", strerror(errno));
     }
     pid_t child = 0;
-    int failure = spawn(words, folder, ends[1], &child);
+    int failure = spawn(command, folder, ends[1], &child);
     close(ends[1]);
     drain(ends[0], log);
     close(ends[0]);
@@ -98,7 +132,7 @@ static bool run(char **words, const char *folder, struct buffer *log, struct err
 bool host_command_run(struct host_command *command, const char *folder, struct buffer *log,
                       struct error *error)
 {
-    bool succeeded = run(command->words, folder, log, error);
+    bool succeeded = run(command, folder, log, error);
     host_command_fini(command);
     return succeeded;
 }

@@ -5,7 +5,9 @@
 #include "daemon/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 char *workspace_create(const struct buffer *job, struct error *error)
 {
@@ -37,6 +39,24 @@ void workspace_collect(const char *workspace, struct build_outcome *outcome)
     }
     buffer_fini(&file);
     free(path);
+}
+
+void workspace_log_messages(const char *workspace)
+{
+    char *path = allocate_format("%s/" WORKSPACE_MESSAGES, workspace);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    free(path);
+    if (file < 0) {
+        return;
+    }
+    char text[2 * KIB] = "";
+    ssize_t size = read(file, text, sizeof(text) - 1);
+    close(file);
+    char *rest = NULL;
+    for (char *line = size > 0 ? strtok_r(text, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        log_warning(LOG_COMPILE, "the compiler's process said: %s", line);
+    }
 }
 
 void workspace_remove(char *workspace)

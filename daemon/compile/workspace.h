@@ -6,6 +6,7 @@
 #include "daemon/compile/archive.h"
 
 #define WORKSPACE_JOB "job"
+#define WORKSPACE_MESSAGES "messages" // the child's standard error
 #define WORKSPACE_OUTCOME "outcome"
 #define WORKSPACE_SCRATCH "scratch"
 
@@ -14,6 +15,9 @@ char *workspace_create(const struct buffer *job, struct error *error);
 
 // Fills in an empty outcome, with an error if the child left none.
 void workspace_collect(const char *workspace, struct build_outcome *outcome);
+
+// Logs the start of what the child wrote to its standard error, if anything.
+void workspace_log_messages(const char *workspace);
 
 // Also frees the path.
 void workspace_remove(char *workspace);

@@ -33,6 +33,7 @@ struct settings {
     char *host_compiler;
     uint64_t max_compilers;
     uint64_t compile_timeout_ms;
+    uint64_t compile_memory;
 
     unsigned log;
     unsigned component_logs[LOG_COMPONENT_COUNT]; // 0 to follow `log`, else a level plus one

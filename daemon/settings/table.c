@@ -82,6 +82,8 @@ const struct setting setting_table[] = {
      "Compilers that run at once.", RANGE(1, 256)},
     {FIELD(compile_timeout_ms), SETTING_INTEGER, FIXED, "120000",
      "How long one may run.", RANGE(1, HOUR_MS)},
+    {FIELD(compile_memory), SETTING_SIZE, FIXED, "2G",
+     "The memory that each of its processes may take.", RANGE(256 * MIB, MAX_SIZE)},
 
     {FIELD(log), SETTING_CHOICE, LIVE, "info",
      "How much to log.", CHOICES(LEVELS)},

@@ -8,6 +8,12 @@ char *backend_identify_cuda(const char *cuda_home, struct buffer *identity)
     return NULL;
 }
 
+void backend_prepare_cuda(const struct backend_job *job, struct paths *readable)
+{
+    (void)job;
+    (void)readable;
+}
+
 bool backend_build_cuda(const struct backend_job *job, struct image *image, struct buffer *log,
                         struct error *error)
 {

@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "daemon/compile/backend.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -68,4 +69,51 @@ bool toolkit_load(const char *cuda_home, const char *library,
         memcpy(functions[index].pointer, &address, sizeof(address));
     }
     return true;
+}
+
+// Some package managers make a toolkit of links into their store. The usual one has none at the
+// top, and is searched no deeper.
+static void add_links(struct paths *readable, const char *path, bool is_inner)
+{
+    DIR *folder = opendir(path);
+    if (!folder) {
+        return;
+    }
+    size_t count_before = readable->count;
+    struct paths inner = {0};
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && *entry->d_name != '.')) {
+            paths_add(readable, "%s/%s", path, entry->d_name);
+        } else if (entry->d_type == DT_DIR && *entry->d_name != '.') {
+            paths_add(&inner, "%s/%s", path, entry->d_name);
+        }
+    }
+    closedir(folder);
+    bool goes_deeper = is_inner || readable->count > count_before;
+    for (size_t index = 0; goes_deeper && index < inner.count; index++) {
+        add_links(readable, inner.items[index], true);
+    }
+    paths_fini(&inner);
+}
+
+// The compilers are loaded now, so it does not matter where they and their own libraries lie. Once
+// confined they need only headers, and cannot load the driver.
+void backend_prepare_cuda(const struct backend_job *job, struct paths *readable)
+{
+    if (job->recipe->kind == RECIPE_CUBIN) {
+        return;
+    }
+    struct error ignored; // the build will report it
+    toolkit_load(job->cuda_home, "nvrtc-builtins", NULL, 0, &ignored);
+    toolkit_load(job->cuda_home, "nvrtc", NULL, 0, &ignored);
+    if (job->recipe->kind == RECIPE_PTX) {
+        toolkit_load(job->cuda_home, "nvJitLink", NULL, 0, &ignored);
+    }
+    // The names in lib64 give the version.
+    paths_add(readable, "%s/lib64", job->cuda_home);
+    char *include = allocate_format("%s/include", job->cuda_home);
+    paths_add(readable, "%s", include);
+    paths_add(readable, "%s/cccl", include);
+    add_links(readable, include, false);
+    free(include);
 }

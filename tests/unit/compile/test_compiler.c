@@ -6,8 +6,11 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define ABORT_ARGUMENT "--abort"
 
 struct waiter {
     bool is_done;
@@ -25,14 +28,10 @@ void backend_identify_host(const char *host_compiler, struct buffer *identity)
     buffer_append_string(identity, host_compiler);
 }
 
-// Each run leaves a file beside the workspaces, so that tests can count them.
 bool backend_build_host(const struct backend_job *job, struct image *image, struct buffer *log,
                         struct error *error)
 {
     const char *code = job->recipe->code;
-    char *mark = allocate_format("%s/../../ran-%d", job->scratch_dir, getpid());
-    close(open(mark, O_CREAT | O_WRONLY, S_IRUSR));
-    free(mark);
     buffer_append_string(log, "the log");
     if (strcmp(code, "crash") == 0) {
         raise(SIGUSR1);
@@ -231,10 +230,53 @@ static void test_a_callback_may_abandon_its_neighbour(void **state)
     end();
 }
 
+static void test_aborting_at_every_step_leaves_nothing(void **state)
+{
+    for (int turns = 0; turns < 12; turns++) {
+        // Only a process that is about to end may abort.
+        pid_t daemon = 0;
+        char *count = allocate_format("%d", turns);
+        char *arguments[] = {"test", ABORT_ARGUMENT, *state, count, NULL};
+        assert_int_equal(posix_spawn(&daemon, "/proc/self/exe", NULL, NULL, arguments, environ), 0);
+        free(count);
+        int status = -1;
+        assert_int_equal(waitpid(daemon, &status, 0), daemon);
+        assert_int_equal(status, 0);
+        assert_int_equal(folder_match(*state, "grd-build-*", NULL), 0);
+    }
+    assert_true(folder_match(*state, "ran-*", NULL) > 0);
+}
+
+static void abort_after(void *path, long turns)
+{
+    struct waiter waiters[2];
+    begin(&path, 2, 600000);
+    start("hang", &waiters[0]);
+    start("hang too", &waiters[1]);
+    for (long turn = 0; turn < turns; turn++) {
+        uv_sleep(1);
+        uv_run(&loop, UV_RUN_NOWAIT);
+    }
+    if (turns > 10) {
+        await_runs(1);
+    }
+    compiler_abort(compiler);
+    // Time for the pool to do any harm that it still can.
+    uv_sleep(10);
+    _exit(waitpid(-1, NULL, WNOHANG) >= 0 || waiters[0].is_done || waiters[1].is_done);
+}
+
 int main(int argument_count, char **arguments)
 {
     if (argument_count > 1 && strcmp(arguments[1], COMPILER_CHILD_ARGUMENT) == 0) {
+        // Each run leaves a file beside the workspaces while it still can, for tests to count.
+        char *mark = allocate_format("%s/../ran-%d", arguments[2], getpid());
+        close(open(mark, O_CREAT | O_WRONLY, S_IRUSR));
+        free(mark);
         return compiler_child_main(argument_count, arguments);
+    }
+    if (argument_count > 3 && strcmp(arguments[1], ABORT_ARGUMENT) == 0) {
+        abort_after(arguments[2], strtol(arguments[3], NULL, 10));
     }
     const struct CMUnitTest tests[] = {
         folder_test(test_equal_recipes_share_a_child_and_both_caches),
@@ -243,6 +285,7 @@ int main(int argument_count, char **arguments)
         folder_test(test_abandoning_frees_the_child_for_the_next),
         folder_test(test_abandoning_at_every_step),
         folder_test(test_a_callback_may_abandon_its_neighbour),
+        folder_test(test_aborting_at_every_step_leaves_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
