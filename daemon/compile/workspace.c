@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define MESSAGES_MAX_SIZE (2 * KIB)
+
 char *workspace_create(const struct buffer *job, struct error *error)
 {
     const char *parent = getenv("TMPDIR");
@@ -41,22 +43,27 @@ void workspace_collect(const char *workspace, struct build_outcome *outcome)
     free(path);
 }
 
-void workspace_log_messages(const char *workspace)
+char *workspace_read_messages(const char *workspace)
 {
     char *path = allocate_format("%s/" WORKSPACE_MESSAGES, workspace);
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     free(path);
-    if (file < 0) {
-        return;
+    char text[MESSAGES_MAX_SIZE];
+    ssize_t size = file < 0 ? 0 : read(file, text, sizeof(text));
+    if (file >= 0) {
+        close(file);
     }
-    char text[2 * KIB] = "";
-    ssize_t size = read(file, text, sizeof(text) - 1);
-    close(file);
+    return allocated(strndup(size > 0 ? text : "", size > 0 ? (size_t)size : 0));
+}
+
+void workspace_log_messages(const char *workspace)
+{
+    char *text = workspace_read_messages(workspace);
     char *rest = NULL;
-    for (char *line = size > 0 ? strtok_r(text, "\n", &rest) : NULL; line;
-         line = strtok_r(NULL, "\n", &rest)) {
+    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         log_warning(LOG_COMPILE, "the compiler's process said: %s", line);
     }
+    free(text);
 }
 
 void workspace_remove(char *workspace)

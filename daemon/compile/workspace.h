@@ -16,7 +16,8 @@ char *workspace_create(const struct buffer *job, struct error *error);
 // Fills in an empty outcome, with an error if the child left none.
 void workspace_collect(const char *workspace, struct build_outcome *outcome);
 
-// Logs the start of what the child wrote to its standard error, if anything.
+// The start of what the child wrote to its standard error. The caller frees it.
+char *workspace_read_messages(const char *workspace);
 void workspace_log_messages(const char *workspace);
 
 // Also frees the path.

@@ -189,6 +189,26 @@ static void test_a_template_bomb_meets_the_memory_bound(void **state)
     assert_int_equal(error.code, ERROR_LIMIT);
 }
 
+static void test_long_ptx_meets_the_memory_bound(void **state)
+{
+    begin(state);
+    // The sanitizer's own bound counts all that is resident, so it cannot be this low.
+    need(has_nvrtc() && !HAS_ADDRESS_SANITIZER);
+    options.memory_bytes = 32 * MIB;
+    struct buffer code = {0};
+    buffer_append_string(&code, ".version 8.0\n.target sm_80\n.address_size 64\n"
+                                ".visible .entry k(.param .u64 p) {\n"
+                                ".reg .u64 a; .reg .f32 f; ld.param.u64 a, [p];\n");
+    for (int step = 0; step < 20000; step++) {
+        buffer_append_string(&code, "ld.volatile.global.f32 f, [a]; div.rn.f32 f, f, f;\n"
+                                    "st.global.f32 [a], f;\n");
+    }
+    buffer_append_string(&code, "ret; }\n");
+    assert_false(build(RECIPE_PTX, buffer_string(&code)));
+    buffer_fini(&code);
+    assert_contains(error.message, "(compile_memory)");
+}
+
 static bool can_open(const char *name, int flags)
 {
     int file = open(in_folder(name), flags, S_IRUSR | S_IWUSR);
@@ -283,6 +303,7 @@ int main(int argument_count, char **arguments)
         folder_test(test_nvrtc_reads_only_headers),
         folder_test(test_a_toolkit_of_links_with_secrets_inside),
         folder_test(test_a_template_bomb_meets_the_memory_bound),
+        folder_test(test_long_ptx_meets_the_memory_bound),
         folder_test(test_modules_compile_without_landlock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
