@@ -103,10 +103,6 @@ static struct build_outcome child_build(const struct backend_job *job,
         outcome.image = NULL;
         overrun_recognize(error, buffer_string(&log), job->memory_bytes, confinement->timeout_ms);
         outcome.log = log_shorten(&log);
-        // The PTX assembler complains there, and not in its log.
-        char *messages = workspace_read_messages(confinement->workspace);
-        overrun_recognize(error, messages, job->memory_bytes, confinement->timeout_ms);
-        free(messages);
     }
     buffer_fini(&log);
     return outcome;

@@ -140,10 +140,7 @@ static void job_collect(uv_work_t *work)
     struct job *job = work->data;
     uv_rwlock_rdlock(&job->compiler->writing);
     if (job->workspace) {
-        if (job->outcome.error.code == ERROR_NONE) {
-            workspace_collect(job->workspace, &job->outcome);
-        }
-        workspace_log_messages(job->workspace);
+        process_collect(job->workspace, &job->compiler->bounds, &job->outcome);
         workspace_remove(job->workspace);
         job->workspace = NULL;
     }

@@ -15,6 +15,7 @@ static const char *const memory_phrases[] = {
     "error: out of memory",      // NVRTC's front end
     "NVRTC_ERROR_OUT_OF_MEMORY", // its optimizer
     "Memory allocation failure", // the PTX assembler
+    "hard rss limit exhausted",  // AddressSanitizer
     NULL,
 };
 static const char *const file_phrases[] = {"File size limit exceeded", "File too large", NULL};

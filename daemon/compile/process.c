@@ -3,6 +3,8 @@
 #include "daemon/compile/confine.h"
 #include "daemon/compile/host_process.h"
 #include "daemon/compile/overrun.h"
+#include "daemon/compile/workspace.h"
+#include "daemon/log.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -44,8 +46,8 @@ static void environment_make(struct host_command *environment, const char *works
     if (HAS_ADDRESS_SANITIZER) {
         const char *options = getenv("ASAN_OPTIONS");
         host_command_add(environment,
-                         "ASAN_OPTIONS=%s:allocator_may_return_null=1:quarantine_size_mb=16:"
-                         "soft_rss_limit_mb=%" PRIu64,
+                         "ASAN_OPTIONS=%s:quarantine_size_mb=16:"
+                         "hard_rss_limit_mb=%" PRIu64,
                          options ? options : "", memory_bytes / MIB);
     }
 }
@@ -104,4 +106,22 @@ void process_explain(int64_t status, int signal_number, const struct child_bound
         error_set(error, ERROR_COMPILE_FAILED, "the compiler crashed: exit status %" PRId64,
                   status);
     }
+}
+
+void process_collect(const char *workspace, const struct child_bounds *bounds,
+                     struct build_outcome *outcome)
+{
+    if (outcome->error.code == ERROR_NONE) {
+        workspace_collect(workspace, outcome);
+    }
+    char *messages = workspace_read_messages(workspace);
+    if (outcome->error.code == ERROR_COMPILE_FAILED || outcome->error.code == ERROR_FAILED) {
+        // The PTX assembler complains there, and not in its log.
+        overrun_recognize(&outcome->error, messages, bounds->memory_bytes, bounds->timeout_ms);
+    }
+    char *rest = NULL;
+    for (char *line = strtok_r(messages, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+        log_warning(LOG_COMPILE, "the compiler's process said: %s", line);
+    }
+    free(messages);
 }

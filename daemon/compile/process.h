@@ -1,6 +1,7 @@
 // The child as the daemon sees it: how it is started and ended, and what its end means.
 #pragma once
 
+#include "daemon/compile/archive.h"
 #include "daemon/compile/compiler.h"
 #include "daemon/compile/paths.h"
 #include "protocol/error.h"
@@ -39,3 +40,8 @@ void process_end_now(const uv_process_t *process);
 // For a child that did not exit with success.
 void process_explain(int64_t status, int signal_number, const struct child_bounds *bounds,
                      struct error *error);
+
+// Once the child has ended: fills in the outcome unless it has an error already, and logs what the
+// child wrote to its standard error. It blocks.
+void process_collect(const char *workspace, const struct child_bounds *bounds,
+                     struct build_outcome *outcome);

@@ -56,16 +56,6 @@ char *workspace_read_messages(const char *workspace)
     return allocated(strndup(size > 0 ? text : "", size > 0 ? (size_t)size : 0));
 }
 
-void workspace_log_messages(const char *workspace)
-{
-    char *text = workspace_read_messages(workspace);
-    char *rest = NULL;
-    for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-        log_warning(LOG_COMPILE, "the compiler's process said: %s", line);
-    }
-    free(text);
-}
-
 void workspace_remove(char *workspace)
 {
     if (!folder_remove(workspace)) {

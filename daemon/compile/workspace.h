@@ -18,7 +18,6 @@ void workspace_collect(const char *workspace, struct build_outcome *outcome);
 
 // The start of what the child wrote to its standard error. The caller frees it.
 char *workspace_read_messages(const char *workspace);
-void workspace_log_messages(const char *workspace);
 
 // Also frees the path.
 void workspace_remove(char *workspace);
