@@ -46,6 +46,18 @@ bool extents_take(struct extents *extents, uint64_t size, uint64_t *offset)
     return false;
 }
 
+bool extents_take_at(struct extents *extents, uint64_t offset, uint64_t size)
+{
+    const struct extent *extent =
+        offset < extents->size ? (struct extent *)range_map_find(&extents->map, offset) : NULL;
+    if (!extent || extent->is_taken || size == 0 || size > extent->range.end - offset) {
+        return false;
+    }
+    extents_mark(extents, offset, size, true);
+    extents->used += size;
+    return true;
+}
+
 void extents_give(struct extents *extents, uint64_t offset, uint64_t size)
 {
     extents_mark(extents, offset, size, false);

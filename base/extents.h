@@ -15,4 +15,6 @@ void extents_fini(struct extents *extents);
 
 // Offsets are aligned as far as every size is.
 bool extents_take(struct extents *extents, uint64_t size, uint64_t *offset);
+// Takes a given piece, if all of it is free.
+bool extents_take_at(struct extents *extents, uint64_t offset, uint64_t size);
 void extents_give(struct extents *extents, uint64_t offset, uint64_t size);

@@ -7,25 +7,35 @@ add_subdirectory(device/cuda)
 
 # The part that does no I/O, which the simulation drives.
 add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/chore.c
-                            sched/code.c sched/engine.c sched/issue.c sched/policy.c sched/sched.c
-                            sched/supply.c sched/task.c)
+                            sched/code.c sched/deadline.c sched/engine.c sched/issue.c
+                            sched/policy.c sched/sched.c sched/solo.c sched/supply.c sched/task.c
+                            sched/verdict.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)
 
 add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settings.c
                                 settings/table.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
 
-add_library(grd_api STATIC api/api.c api/beacon.c api/cancel.c api/configure.c api/events.c
-                           api/handle.c api/launch.c api/loan.c api/members.c api/module.c
-                           api/object.c api/outbox.c api/parser.c api/publication.c api/read.c
-                           api/reply.c api/request.c api/shared_buffer.c api/status.c api/sync.c
+add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/cancel.c api/configure.c
+                           api/control.c api/events.c api/fault.c api/handle.c api/hello.c
+                           api/launch.c api/loan.c api/members.c api/module.c api/object.c
+                           api/outbox.c api/parser.c api/publication.c api/read.c api/reply.c
+                           api/request.c api/secret.c api/shared_buffer.c api/status.c api/sync.c
                            api/ticket.c api/transfer.c api/waiter.c api/work.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
 
-add_library(grd_net STATIC net/connection.c net/guard.c net/http.c net/listener.c net/server.c)
+add_library(grd_net STATIC net/connection.c net/guard.c net/http.c net/listener.c
+                           net/remnant.c net/server.c)
 target_link_libraries(grd_net PUBLIC grd_api PRIVATE PkgConfig::crypto PkgConfig::websockets)
 
-add_executable(grd daemon.c device/devices.c main.c)
-target_link_libraries(grd PRIVATE grd_net grd_cpu grd_cuda)
+add_library(grd_state STATIC handover/state.c)
+grd_embed(grd_state state_files ${CMAKE_CURRENT_SOURCE_DIR}/handover state.json)
+target_link_libraries(grd_state PUBLIC grd_api PRIVATE PkgConfig::crypto)
+
+add_executable(grd daemon.c device/devices.c handover/clients.c handover/code.c handover/inherit.c
+                   handover/leave.c handover/loader.c handover/memory.c handover/objects.c
+                   handover/requests.c handover/restart.c handover/saver.c handover/tasks.c main.c
+                   service.c)
+target_link_libraries(grd PRIVATE grd_net grd_state grd_cpu grd_cuda PkgConfig::systemd)
 # CPU kernels call into the daemon, and libwebsockets must find its lws_plugins_init().
 set_target_properties(grd PROPERTIES ENABLE_EXPORTS ON)

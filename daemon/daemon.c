@@ -1,13 +1,18 @@
 #include "daemon/daemon.h"
 
-#include "daemon/device/devices.h"
+#include "base/allocate.h"
+#include "daemon/compile/confine.h"
+#include "daemon/handover/restart.h"
 #include "daemon/net/guard.h"
-#include "daemon/net/listener.h"
 #include "daemon/net/server.h"
 #include "daemon/sched/code.h"
+#include "daemon/service.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // How long clients get to take their last replies.
@@ -22,21 +27,15 @@ enum phase {
 };
 
 struct daemon {
-    struct settings *settings;
-    uv_loop_t loop;
+    struct parts parts;
+    struct restart restart;
     uv_prepare_t pump; // runs before each wait for events
     uv_idle_t hurry;   // while active, that wait does not block
     uv_timer_t alarm;
     uv_async_t waker;
-    uv_signal_t signals[2];
-
-    struct listener local;
-    struct listener remote;
+    uv_timer_t watchdog;
+    uv_signal_t signals[3];
     char *token;
-    struct devices devices;
-    struct sched sched;
-    struct compiler *compiler;
-    struct api *api;
     struct server *server;
 
     enum phase phase;
@@ -73,32 +72,52 @@ static void close_handle(uv_handle_t *handle, void *daemon)
     }
 }
 
+static void begin_shutdown(struct daemon *daemon, const char *cause)
+{
+    struct parts *parts = &daemon->parts;
+    if (!restart_call_off(&daemon->restart)) {
+        return;
+    }
+    log_info(LOG_MAIN, "stopping on %s", cause);
+    service_notify("STOPPING=1");
+    daemon->phase = PHASE_DRAINING;
+    daemon->phase_deadline_ns = clock_now_ns() + parts->settings->shutdown_timeout_ms * NS_PER_MS;
+    server_stop_accepting(daemon->server);
+    listener_close(&parts->local);
+    listener_close(&parts->remote);
+    api_stop(parts->api);
+    // Another pump must follow, to tell the clients.
+    uv_async_send(&daemon->waker);
+}
+
 // Returns when to look again.
 static uint64_t advance_shutdown(struct daemon *daemon, uint64_t now_ns)
 {
     bool is_late = now_ns >= daemon->phase_deadline_ns;
-    if (daemon->phase == PHASE_DRAINING && sched_is_idle(&daemon->sched)) {
+    if (daemon->phase == PHASE_DRAINING && sched_is_idle(&daemon->parts.sched)) {
         daemon->phase = PHASE_LINGERING;
         daemon->phase_deadline_ns = now_ns + LINGER_NS;
         return now_ns;
     }
-    if (daemon->phase == PHASE_DRAINING && is_late) {
+    if (daemon->phase == PHASE_DRAINING && (is_late || restart_is_forced(&daemon->parts))) {
         // A running kernel cannot be stopped, nor its memory freed, but by the process's end.
         log_warning(LOG_MAIN, "stopped, with %ju tasks unfinished",
-                    daemon->sched.counts.unfinished);
+                    daemon->parts.sched.counts.unfinished);
+        api_abandon(daemon->parts.api);
+        compiler_abort(daemon->parts.compiler);
         _exit(EXIT_SUCCESS);
     }
     if (daemon->phase == PHASE_LINGERING && (is_late || !server_has_connections(daemon->server))) {
         daemon->phase = PHASE_CLEARING;
         daemon->phase_deadline_ns = UINT64_MAX;
         server_close(daemon->server);
-        codes_drop_unused(&daemon->sched);
+        codes_drop_unused(&daemon->parts.sched);
         return now_ns;
     }
-    if (daemon->phase == PHASE_CLEARING && api_is_idle(daemon->api) &&
-        sched_is_idle(&daemon->sched)) {
+    if (daemon->phase == PHASE_CLEARING && api_is_idle(daemon->parts.api) &&
+        sched_is_idle(&daemon->parts.sched)) {
         daemon->phase = PHASE_DONE;
-        uv_stop(&daemon->loop);
+        uv_stop(&daemon->parts.loop);
     }
     return daemon->phase_deadline_ns;
 }
@@ -107,24 +126,27 @@ static uint64_t advance_shutdown(struct daemon *daemon, uint64_t now_ns)
 // a moment after each task. With only CPU devices, that would take a processor from the kernels.
 static bool should_spin(struct daemon *daemon, uint64_t now_ns)
 {
-    const struct sched *sched = &daemon->sched;
+    const struct sched *sched = &daemon->parts.sched;
     uint64_t activity = sched->last_number + sched->counts.done + sched->counts.failed;
     if (activity != daemon->activity) {
         daemon->activity = activity;
         daemon->active_ns = now_ns;
     }
-    return daemon->devices.has_gpu &&
-           now_ns - daemon->active_ns < daemon->settings->spin_us * NS_PER_US;
+    return daemon->parts.devices.has_gpu &&
+           now_ns - daemon->active_ns < daemon->parts.settings->spin_us * NS_PER_US;
 }
 
 static void on_pump(uv_prepare_t *pump)
 {
     struct daemon *daemon = pump->data;
     uint64_t now_ns = clock_now_ns();
-    uint64_t deadline_ns = api_pump(daemon->api, now_ns);
-    if (daemon->phase != PHASE_SERVING) {
-        deadline_ns = min_u64(deadline_ns, advance_shutdown(daemon, now_ns));
+    uint64_t deadline_ns = api_pump(daemon->parts.api, now_ns);
+    if (daemon->phase == PHASE_SERVING && api_wants_stop(daemon->parts.api)) {
+        begin_shutdown(daemon, "the end of a drain");
     }
+    deadline_ns =
+        min_u64(deadline_ns, daemon->phase == PHASE_SERVING ? restart_step(&daemon->restart, now_ns)
+                                                            : advance_shutdown(daemon, now_ns));
     // No device wakes a spinning loop, so after a spin it must look once more before it sleeps.
     bool spins = should_spin(daemon, now_ns);
     if (atomic_exchange(&daemon->is_spinning, spins) || spins || deadline_ns <= now_ns) {
@@ -142,41 +164,49 @@ static void on_pump(uv_prepare_t *pump)
 static void on_signal(uv_signal_t *handle, int number)
 {
     struct daemon *daemon = handle->data;
-    if (daemon->phase != PHASE_SERVING) {
+    if (number == SIGHUP) {
+        daemon->restart.is_asked = true;
+    } else if (daemon->phase == PHASE_SERVING) {
+        begin_shutdown(daemon, number == SIGINT ? "SIGINT" : "SIGTERM");
+    } else {
         // A second signal ends the waiting.
         daemon->phase_deadline_ns = 0;
-        return;
     }
-    log_info(LOG_MAIN, "stopping on SIG%s", sigabbrev_np(number));
-    daemon->phase = PHASE_DRAINING;
-    daemon->phase_deadline_ns = clock_now_ns() + daemon->settings->shutdown_timeout_ms * NS_PER_MS;
-    server_stop_accepting(daemon->server);
-    listener_close(&daemon->local);
-    listener_close(&daemon->remote);
-    api_stop(daemon->api);
 }
 
-static bool open_listeners(struct daemon *daemon, struct error *error)
+static void on_watchdog(uv_timer_t *watchdog)
 {
-    const struct settings *settings = daemon->settings;
-    if (!listener_open_unix(&daemon->local, settings->socket, (mode_t)settings->socket_mode,
-                            error)) {
-        return false;
-    }
-    return !settings->listen[0] || (listener_open_tcp(&daemon->remote, settings->listen, error) &&
-                                    (daemon->token = token_load(settings->token_file, error)));
+    (void)watchdog;
+    service_notify("WATCHDOG=1");
+}
+
+static bool open_listeners(struct parts *parts, struct error *error)
+{
+    const struct settings *settings = parts->settings;
+    return service_adopt_listeners(&parts->local, &parts->remote, error) &&
+           (parts->local.descriptor >= 0 ||
+            listener_open_unix(&parts->local, settings->socket, (mode_t)settings->socket_mode,
+                               error)) &&
+           (parts->remote.descriptor >= 0 || !settings->listen[0] ||
+            listener_open_tcp(&parts->remote, settings->listen, error));
 }
 
 static void start_handles(struct daemon *daemon)
 {
-    static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT};
-    uv_prepare_init(&daemon->loop, &daemon->pump);
-    uv_idle_init(&daemon->loop, &daemon->hurry);
-    uv_timer_init(&daemon->loop, &daemon->alarm);
-    uv_async_init(&daemon->loop, &daemon->waker, NULL);
+    static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
+    uv_prepare_init(&daemon->parts.loop, &daemon->pump);
+    uv_idle_init(&daemon->parts.loop, &daemon->hurry);
+    uv_timer_init(&daemon->parts.loop, &daemon->alarm);
+    uv_async_init(&daemon->parts.loop, &daemon->waker, NULL);
     daemon->pump.data = daemon->hurry.data = daemon->alarm.data = daemon->waker.data = daemon;
+    uv_timer_init(&daemon->parts.loop, &daemon->watchdog);
+    daemon->watchdog.data = daemon;
+    uint64_t period_ms = service_watchdog_period_ms();
+    if (period_ms) {
+        uv_timer_start(&daemon->watchdog, on_watchdog, 0, period_ms);
+    }
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        uv_signal_init(&daemon->loop, &daemon->signals[i]);
+        uv_signal_init(&daemon->parts.loop, &daemon->signals[i]);
         daemon->signals[i].data = daemon;
         uv_signal_start(&daemon->signals[i], on_signal, numbers[i]);
     }
@@ -184,77 +214,116 @@ static void start_handles(struct daemon *daemon)
 
 static void start_parts(struct daemon *daemon)
 {
-    struct settings *settings = daemon->settings;
-    sched_init(&daemon->sched, daemon->devices.list, daemon->devices.count, &settings->policies,
-               settings->device_memory);
+    struct settings *settings = daemon->parts.settings;
+    sched_init(&daemon->parts.sched, daemon->parts.devices.list, daemon->parts.devices.count,
+               &settings->policies, settings->device_memory);
     struct compiler_options compiler_options = {
         .cache_dir = settings->cache_size ? settings->cache_dir : "",
         .cache_size = settings->cache_size,
+        .private_paths = (const char *[]){settings->token_file, NULL},
         .cuda_home = settings->cuda_home,
         .host_compiler = settings->host_compiler,
         .max_children = (unsigned)settings->max_compilers,
         .timeout_ms = settings->compile_timeout_ms,
         .memory_bytes = settings->compile_memory,
     };
-    daemon->compiler = compiler_create(&daemon->loop, &compiler_options);
-    daemon->api = api_create(&(struct api_options){
-        .loop = &daemon->loop,
+    daemon->parts.compiler = compiler_create(&daemon->parts.loop, &compiler_options);
+    daemon->parts.api = api_create(&(struct api_options){
+        .loop = &daemon->parts.loop,
         .settings = settings,
-        .sched = &daemon->sched,
-        .compiler = daemon->compiler,
+        .sched = &daemon->parts.sched,
+        .compiler = daemon->parts.compiler,
         .token = daemon->token,
-        .driver_version = daemon->devices.driver_version,
+        .driver_version = daemon->parts.devices.driver_version,
     });
 }
 
-static bool serve(struct daemon *daemon, struct error *error)
+static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct error *error)
 {
+    struct parts *parts = &daemon->parts;
     start_parts(daemon);
-    daemon->server = server_create(&daemon->loop, daemon->api, daemon->settings, error);
+    daemon->server = server_create(&parts->loop, parts->api, parts->settings, error);
     if (daemon->server) {
-        server_accept_from(daemon->server, daemon->local.descriptor);
-        if (daemon->token) {
-            server_accept_from(daemon->server, daemon->remote.descriptor);
-            log_info(LOG_MAIN, "listening on %s with the token in %s", daemon->remote.name,
-                     daemon->settings->token_file);
+        if (inheritance->bytes) {
+            inherit_clients(inheritance, parts);
         }
-        log_info(LOG_MAIN, "grd %s is ready on %s", GRD_VERSION, daemon->local.name);
+        server_accept_from(daemon->server, parts->local.descriptor);
+        if (daemon->token) {
+            server_accept_from(daemon->server, parts->remote.descriptor);
+            log_info(LOG_MAIN, "listening on %s with the token in %s", parts->remote.name,
+                     parts->settings->token_file);
+        }
+        if (!compiler_can_confine()) {
+            log_warning(LOG_MAIN, "this kernel has no Landlock, so a client's compile log can show "
+                                  "any file that the daemon may read");
+        }
+        log_info(LOG_MAIN, "grd %s is ready on %s", GRD_VERSION, parts->local.name);
+        service_notify("READY=1");
+        service_block_signals(false);
         uv_prepare_start(&daemon->pump, on_pump);
-        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+        uv_run(&parts->loop, UV_RUN_DEFAULT);
+        service_block_signals(true);
         log_info(LOG_MAIN, "stopped");
     }
-    api_destroy(daemon->api);
-    compiler_destroy(daemon->compiler);
-    sched_fini(&daemon->sched);
+    api_destroy(parts->api);
+    compiler_destroy(parts->compiler);
+    sched_fini(&parts->sched);
     return daemon->server;
 }
 
-bool daemon_run(struct settings *settings, struct error *error)
+// The socket comes first, so that a second daemon leaves the devices alone.
+static bool open_parts(struct daemon *daemon, const struct inheritance *inheritance,
+                       struct error *error)
 {
-    struct daemon daemon = {.settings = settings, .remote = {.descriptor = -1, .lock = -1}};
-    int code = uv_loop_init(&daemon.loop);
+    struct parts *parts = &daemon->parts;
+    const char *devices = parts->settings->devices;
+    if (inheritance->bytes) {
+        devices = inherit_process(inheritance, parts);
+    } else if (open_listeners(parts, error)) {
+        parts->program = allocate_string((const char *)getauxval(AT_EXECFN));
+    } else {
+        return false;
+    }
+    parts->state_file = memfd_create("grd-state", MFD_CLOEXEC);
+    return (parts->state_file >= 0 ||
+            FAIL(error, ERROR_FAILED, "cannot make a memfd: %s", strerror(errno))) &&
+           (parts->remote.descriptor < 0 ||
+            (daemon->token = token_load(parts->settings->token_file, error))) &&
+           devices_open(&parts->devices, devices, parts->settings,
+                        (struct device_waker){wake, daemon}, error);
+}
+
+bool daemon_run(char **arguments, struct settings *settings, struct inheritance *inheritance,
+                struct error *error)
+{
+    static const struct listener closed = {.descriptor = -1, .lock = -1};
+    struct daemon daemon = {
+        .parts = {.arguments = arguments, .settings = settings, .local = closed, .remote = closed},
+        .restart.parts = &daemon.parts,
+    };
+    struct parts *parts = &daemon.parts;
+    int code = uv_loop_init(&parts->loop);
     if (code != 0) {
         return FAIL(error, ERROR_FAILED, "cannot make the event loop: %s", uv_strerror(code));
     }
+    // Until the loop runs, and for good in the devices' threads.
+    service_block_signals(true);
     start_handles(&daemon);
-    // The socket comes first, so that a second daemon leaves the devices alone.
-    struct device_waker waker = {wake, &daemon};
-    bool has_served = open_listeners(&daemon, error) &&
-                      devices_open(&daemon.devices, settings, waker, error) &&
-                      serve(&daemon, error);
-    devices_close(&daemon.devices);
-    listener_close(&daemon.local);
-    listener_close(&daemon.remote);
+    bool has_served = open_parts(&daemon, inheritance, error) && serve(&daemon, inheritance, error);
+    devices_close(&parts->devices);
+    listener_close(&parts->local);
+    listener_close(&parts->remote);
+    free(parts->program);
     free(daemon.token);
 
-    uv_walk(&daemon.loop, close_handle, &daemon);
+    uv_walk(&parts->loop, close_handle, &daemon);
     // That has put back their default action, which would spoil the exit status.
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
-    uv_run(&daemon.loop, UV_RUN_DEFAULT);
+    uv_run(&parts->loop, UV_RUN_DEFAULT);
     if (daemon.server) {
         server_destroy(daemon.server);
     }
-    uv_loop_close(&daemon.loop);
+    uv_loop_close(&parts->loop);
     return has_served;
 }

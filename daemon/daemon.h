@@ -1,7 +1,8 @@
 // Puts the parts together, and runs them on one loop until a signal says to stop.
 #pragma once
 
-#include "daemon/settings/settings.h"
+#include "daemon/handover/handover.h"
 
-// False if the daemon could not start.
-bool daemon_run(struct settings *settings, struct error *error);
+// `arguments` are the program's, for a restart.
+bool daemon_run(char **arguments, struct settings *settings, struct inheritance *inheritance,
+                struct error *error);

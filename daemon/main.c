@@ -2,6 +2,7 @@
 #include "base/allocate.h"
 #include "daemon/compile/compiler.h"
 #include "daemon/daemon.h"
+#include "daemon/handover/restart.h"
 
 #include <getopt.h>
 #include <malloc.h>
@@ -93,6 +94,37 @@ static bool read_options(struct settings *settings, int count, char **arguments,
                        FAIL(error, ERROR_BAD_REQUEST, "\"%.64s\" is no option", arguments[optind]));
 }
 
+static bool configure(struct settings *settings, int count, char **arguments, struct error *error)
+{
+    return read_options(settings, count, arguments, true, error) &&
+           read_options(settings, count, arguments, false, error);
+}
+
+// A fault is no time to find out that the file has changed. An upgrade reads it again.
+static void configure_again(struct settings *settings, int count, char **arguments,
+                            const struct inheritance *inheritance)
+{
+    struct error error;
+    bool is_read = inheritance_is_upgrade(inheritance);
+    if (is_read && !configure(settings, count, arguments, &error)) {
+        log_error(LOG_MAIN, "%s; the settings stay as they were", error.message);
+        is_read = false;
+    }
+    inherit_settings(inheritance, settings, !is_read);
+}
+
+// Answers a running daemon that wants to become this program. `arguments` start with the version.
+static int check_upgrade(struct settings *settings, int count, char **arguments)
+{
+    struct error error;
+    bool would_start = state_check_version(strtoull(arguments[0], NULL, 10), &error) &&
+                       configure(settings, count, arguments, &error);
+    if (!would_start) {
+        fprintf(stderr, "%s\n", error.message);
+    }
+    return would_start ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 // Each client takes a descriptor, and so does each slab.
 static void raise_descriptor_limit(void)
 {
@@ -110,25 +142,38 @@ static void keep_message_memory(void)
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
 }
 
+static int run(struct settings *settings, int count, char **arguments, struct error *error)
+{
+    static struct inheritance inheritance;
+    if (!inheritance_open(&inheritance, error)) {
+        return EXIT_FAILURE;
+    }
+    if (inheritance.bytes) {
+        configure_again(settings, count, arguments, &inheritance);
+    } else if (!configure(settings, count, arguments, error)) {
+        return EXIT_USAGE;
+    }
+    settings_apply_log_levels(settings);
+    raise_descriptor_limit();
+    keep_message_memory();
+    signal(SIGPIPE, SIG_IGN);
+    bool has_run = settings_choose_paths(settings, error) &&
+                   daemon_run(arguments, settings, &inheritance, error);
+    return has_run ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int count, char **arguments)
 {
     if (count > 1 && strcmp(arguments[1], COMPILER_CHILD_ARGUMENT) == 0) {
         return compiler_child_main(count, arguments);
     }
     static struct settings settings;
-    struct error error;
-    int status = EXIT_USAGE;
+    struct error error = {0};
     settings_init(&settings);
-    if (read_options(&settings, count, arguments, true, &error) &&
-        read_options(&settings, count, arguments, false, &error)) {
-        settings_apply_log_levels(&settings);
-        raise_descriptor_limit();
-        keep_message_memory();
-        signal(SIGPIPE, SIG_IGN);
-        bool has_run = settings_choose_paths(&settings, &error) && daemon_run(&settings, &error);
-        status = has_run ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
-    if (status != EXIT_SUCCESS) {
+    int status = count > 2 && strcmp(arguments[1], CHECK_UPGRADE_ARGUMENT) == 0
+                     ? check_upgrade(&settings, count - 2, arguments + 2)
+                     : run(&settings, count, arguments, &error);
+    if (status != EXIT_SUCCESS && error.code) {
         log_error(LOG_MAIN, "%s", error.message);
     }
     settings_fini(&settings);

@@ -111,6 +111,19 @@ static void rule_fini(struct rule *rule)
     free(rule->children);
 }
 
+struct rule *rule_create(const cJSON *source, const cJSON *definitions)
+{
+    struct rule parent = {0};
+    rule_add_child(&parent, source, definitions);
+    return parent.children;
+}
+
+void rule_destroy(struct rule *rule)
+{
+    rule_fini(rule);
+    free(rule);
+}
+
 struct schema *schema_create(void)
 {
     struct schema *schema = allocate(sizeof(*schema));
@@ -353,6 +366,12 @@ static bool check(const struct rule *rule, const cJSON *value, const struct path
     default:
         return true;
     }
+}
+
+bool rule_check(const struct rule *rule, const cJSON *value, struct error *error)
+{
+    return cJSON_IsObject(value) ? check_fields(rule, value, NULL, error)
+                                 : FAIL(error, ERROR_BAD_REQUEST, "it must be an object");
 }
 
 bool schema_read_id(const cJSON *request, uint64_t *id, struct error *error)

@@ -16,6 +16,12 @@ struct schema;
 struct schema *schema_create(void);
 void schema_destroy(struct schema *schema);
 
+// A rule for other JSON, from a description in the manner of protocol.json. It borrows that.
+struct rule *rule_create(const cJSON *source, const cJSON *definitions);
+void rule_destroy(struct rule *rule);
+// The rule describes an object.
+bool rule_check(const struct rule *rule, const cJSON *value, struct error *error);
+
 const char *operation_name(enum operation operation);
 bool schema_is_task(const struct schema *schema, enum operation operation);
 

@@ -1,12 +1,16 @@
 // Clients, from their connection until their last task has ended.
 #include "base/allocate.h"
 #include "daemon/api/client.h"
+#include "daemon/api/control.h"
 #include "daemon/api/events.h"
+#include "daemon/api/fault.h"
+#include "daemon/api/loan.h"
 #include "daemon/api/object.h"
 #include "daemon/api/publication.h"
 #include "daemon/api/request.h"
 #include "daemon/api/waiter.h"
 #include "daemon/api/work.h"
+#include "daemon/sched/deadline.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -19,12 +23,17 @@ struct api *api_create(const struct api_options *options)
     struct api *api = allocate(sizeof(*api));
     api->options = *options;
     api->schema = schema_create();
-    api->started_ns = clock_now_ns();
+    // A restart keeps times in whole microseconds.
+    api->started_ns = clock_now_ns() / NS_PER_US * NS_PER_US;
     list_init(&api->clients);
     list_init(&api->touched);
     list_init(&api->watchers);
     list_init(&api->recent);
     list_init(&api->openers);
+    list_init(&api->faults);
+    list_init(&api->offenders);
+    list_init(&api->restarters);
+    list_init(&api->drainers);
     return api;
 }
 
@@ -32,7 +41,8 @@ void api_destroy(struct api *api)
 {
     assert(api_is_idle(api));
     works_forget(api, 0);
-    heap_fini(&api->deadlines);
+    faults_clear(api);
+    heap_fini(&api->alarms);
     schema_destroy(api->schema);
     parser_fini(&api->parser);
     free(api);
@@ -62,6 +72,7 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
 
 static void client_destroy(struct client *client)
 {
+    alarm_cancel(&client->jam, &client->api->alarms);
     free(client->lapse.error);
     events_fini(client);
     entity_fini(&client->entity);
@@ -85,6 +96,7 @@ void client_touch(struct client *client)
 static void client_dismiss(struct client *client, const struct error *error)
 {
     client->is_dismissed = true;
+    alarm_cancel(&client->grace, &client->api->alarms);
     list_each(task, &client->entity.tasks, struct task, in_entity) {
         sched_cancel(task, error);
     }
@@ -105,6 +117,11 @@ void client_disconnect(struct client *client)
     client->channel = NULL;
     events_unsubscribe(client);
     client_dismiss(client, &error);
+    uint64_t timeout_ns = client_settings(client)->orphan_timeout_ms * NS_PER_MS;
+    uint64_t now_ns = clock_now_ns();
+    list_each(task, &client->entity.tasks, struct task, in_entity) {
+        deadline_shorten(task, timeout_ns, now_ns);
+    }
 }
 
 void api_stop(struct api *api)
@@ -121,6 +138,17 @@ void api_stop(struct api *api)
     publications_clear(api);
 }
 
+void api_abandon(struct api *api)
+{
+    struct error error;
+    error_set(&error, ERROR_INTERRUPTED, "the daemon has stopped before it could finish");
+    list_each(task, &api->options.sched->tasks, struct task, in_sched) {
+        task->failure = task->failure ? task->failure : allocate_copy(&error, sizeof(error));
+        work_answer(work_of(task));
+    }
+    api_flush(api);
+}
+
 bool api_is_idle(const struct api *api)
 {
     return list_is_empty(&api->clients) && api->buffer_bytes == 0;
@@ -129,7 +157,8 @@ bool api_is_idle(const struct api *api)
 bool api_is_healthy(const struct api *api)
 {
     const struct sched *sched = api->options.sched;
-    for (unsigned i = 0; i < sched->engine_count && !api->is_stopping; i++) {
+    for (unsigned i = 0; i < sched->engine_count && !api->is_stopping && !api->drain_until_ns;
+         i++) {
         struct device *device = sched->engines[i].device;
         if (!device->ops->failure(device)) {
             return true;
@@ -152,18 +181,28 @@ struct message *client_take_message(struct client *client)
     return message;
 }
 
+void client_return_message(struct client *client, struct message *message)
+{
+    outbox_add_first(&client->outbox, message);
+}
+
 uint64_t client_max_message(const struct client *client)
 {
     uint64_t most = client_settings(client)->max_message;
     return client->name || client->peer.is_local ? most : min_u64(most, STRANGER_MAX_MESSAGE);
 }
 
-bool client_wants_input(const struct client *client)
+bool client_is_full(const struct client *client)
 {
     const struct settings *settings = client_settings(client);
-    return client->queued < settings->max_queued &&
-           client->held_bytes + client->task_bytes < settings->max_queued_bytes &&
-           outbox_size(&client->outbox) < settings->max_unsent;
+    return client->queued >= settings->max_queued ||
+           client->held_bytes + client->task_bytes >= settings->max_queued_bytes;
+}
+
+bool client_wants_input(const struct client *client)
+{
+    return (!client_is_full(client) || client->is_jammed) &&
+           outbox_size(&client->outbox) < client_settings(client)->max_unsent;
 }
 
 bool client_wants_close(const struct client *client)
@@ -172,30 +211,36 @@ bool client_wants_close(const struct client *client)
     return client->outbox.has_failed || (is_leaving && client->entity.task_count == 0);
 }
 
-uint64_t api_pump(struct api *api, uint64_t now_ns)
+bool api_flush(struct api *api)
 {
-    struct sched *sched = api->options.sched;
-    uint64_t deadline_ns = min_u64(sched_run(sched, now_ns), waiters_expire(api, now_ns));
-    api->now_ns = now_ns;
-
+    bool has_more = false;
     // One pass only, so that no client can keep the loop from its sockets.
     struct list touched;
     list_init(&touched);
     list_splice(&touched, &api->touched);
-    list_each_safe(client, &touched, struct client, in_touched) {
-        if (requests_resume(client)) {
-            deadline_ns = now_ns;
-        }
+    for (struct client *client; (client = list_first(&touched, struct client, in_touched));) {
+        loans_watch_for_jam(client);
+        has_more |= requests_resume(client);
         events_flush(client);
         list_remove(&client->in_touched);
         if (client->channel) {
             client->channel->update(client->channel);
-        } else if (client->entity.task_count == 0) {
+        } else if (client->is_dismissed && client->entity.task_count == 0) {
             client_destroy(client);
-            deadline_ns = now_ns;
+            has_more = true;
         }
     }
+    return has_more || !list_is_empty(&api->touched);
+}
+
+uint64_t api_pump(struct api *api, uint64_t now_ns)
+{
+    api->now_ns = now_ns;
+    alarms_ring(&api->alarms, now_ns);
+    uint64_t deadline_ns = sched_run(api->options.sched, now_ns);
+    deadline_ns = min_u64(deadline_ns, control_step(api, now_ns));
+    bool has_more = api_flush(api);
     // Last, when the replies are on their way.
     works_forget(api, RECENT_TASKS);
-    return list_is_empty(&api->touched) ? deadline_ns : now_ns;
+    return has_more ? now_ns : min_u64(deadline_ns, alarms_next_ns(&api->alarms));
 }

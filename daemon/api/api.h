@@ -33,6 +33,13 @@ struct peer {
 struct channel {
     // The client may have messages to send, or have changed its mind about input or closing.
     void (*update)(struct channel *channel);
+    // Its client has resumed as another, which it serves from now on. NULL for the remnant of a
+    // connection from before a restart, which carries nothing.
+    void (*adopt)(struct channel *channel, struct client *client);
+    // Only for a remnant: closes it, and tells the client nothing.
+    void (*discard)(struct channel *channel);
+    // Ends it for a restart, and puts back any message that is not wholly sent. Gives its socket.
+    int (*hand_over)(struct channel *channel);
 };
 
 struct api *api_create(const struct api_options *options);
@@ -41,9 +48,18 @@ void api_destroy(struct api *api);
 
 // Returns when to call again at the latest, as sched_run() does.
 uint64_t api_pump(struct api *api, uint64_t now_ns);
+// The same, without running the scheduler. Says whether there is more to do at once.
+bool api_flush(struct api *api);
+
+// Whether an administrator has asked for an upgrade, or a drain has ended.
+bool api_wants_restart(const struct api *api);
+bool api_wants_stop(const struct api *api);
+void api_refuse_restart(struct api *api, const struct error *error);
 
 // Cancels what is not issued. Each client is closed once it has had all its replies.
 void api_stop(struct api *api);
+// Tells clients that their remaining tasks are interrupted. The process must exit next.
+void api_abandon(struct api *api);
 bool api_is_idle(const struct api *api);
 // Whether new work can run.
 bool api_is_healthy(const struct api *api);
@@ -54,6 +70,9 @@ int api_redeem(const struct api *api, const char *text, struct peer peer);
 struct client *api_connect(struct api *api, struct peer peer, struct channel *channel);
 // The transport forgets the client, which lingers until its issued tasks end.
 void client_disconnect(struct client *client);
+
+// Its remnant has closed. The client is kept for a while yet, so that it can resume.
+void client_lose_remnant(struct client *client);
 
 // These may overwrite the message.
 void client_receive_text(struct client *client, char *text, size_t size);
@@ -68,6 +87,8 @@ void client_touch(struct client *client);
 
 // The caller destroys it. NULL if there is none.
 struct message *client_take_message(struct client *client);
+// Has it sent first after all.
+void client_return_message(struct client *client, struct message *message);
 uint64_t client_max_message(const struct client *client);
 bool client_wants_input(const struct client *client);
 // Once its messages are sent.

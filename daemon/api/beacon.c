@@ -51,6 +51,12 @@ void beacon_drop_keeper(struct beacon *beacon)
     }
 }
 
+void signal_attach(struct work *work, struct beacon *beacon)
+{
+    work->beacon = beacon_retain(beacon);
+    beacon_add_keeper(beacon);
+}
+
 bool serve_signal(struct request *request, struct error *error)
 {
     struct slice slice;
@@ -63,8 +69,7 @@ bool serve_signal(struct request *request, struct error *error)
     if (!work_submit(work, request, error)) {
         return false;
     }
-    work->beacon = beacon_retain(handle_beacon(slice.handle));
-    beacon_add_keeper(work->beacon);
+    signal_attach(work, handle_beacon(slice.handle));
     return true;
 }
 
@@ -103,8 +108,9 @@ bool serve_wait(struct request *request, struct error *error)
     if (beacon->keepers == 0 && !request->is_cancelled) {
         return fail_unkept(beacon, error);
     }
-    struct waiter *waiter = waiter_create(request, &beacon->waiters, error);
+    struct waiter *waiter = waiter_create(request, OPERATION_WAIT, &beacon->waiters, error);
     if (waiter) {
+        waiter->beacon = beacon;
         waiter->after = after;
     }
     return waiter;

@@ -21,5 +21,6 @@ void beacon_release(struct beacon *beacon);
 void beacon_add_keeper(struct beacon *beacon);
 void beacon_drop_keeper(struct beacon *beacon);
 
+void signal_attach(struct work *work, struct beacon *beacon);
 // Sends the final reply if the signal has succeeded.
 void signal_finish(struct work *work);

@@ -1,11 +1,20 @@
 // The state that the files of api/ share, and how they answer a client.
 #pragma once
 
+#include "daemon/api/alarm.h"
 #include "daemon/api/api.h"
 #include "daemon/api/parser.h"
+#include "daemon/api/secret.h"
 #include "protocol/schema.h"
 
 #define TOKEN_USER ((uid_t)-1)
+
+enum restart_reason {
+    RESTART_FAULT,
+    RESTART_TIMEOUT,
+    RESTART_UPGRADE,
+    RESTART_REASON_COUNT,
+};
 
 struct api {
     struct api_options options;
@@ -24,11 +33,22 @@ struct api {
 
     struct publication *publications; // by name
     struct list openers;              // waiters for a name
-    struct heap deadlines;            // of waiters
+    struct heap alarms;
     struct ticket *tickets;
     // Shared buffers that have not yet gone back to the system.
     uint64_t buffer_bytes;
     uint64_t freed_buffer_bytes; // among those
+
+    // See fault.h.
+    struct list faults;
+    struct list offenders;
+    uint64_t restarts[RESTART_REASON_COUNT];
+
+    // See control.h.
+    struct list restarters;
+    struct list drainers;
+    uint64_t drain_until_ns; // 0 unless it drains
+    bool is_drained;
 };
 
 // The earliest request that has failed between two syncs.
@@ -39,7 +59,7 @@ struct lapse {
 
 struct client {
     struct api *api;
-    struct channel *channel; // NULL once disconnected
+    struct channel *channel; // NULL once disconnected, or while it may yet resume
     struct list in_api;
     struct list in_touched;
     uint64_t number;
@@ -59,7 +79,13 @@ struct client {
     struct list publications;
     struct list waiters;
 
+    // See hello.c.
+    struct secret secret;
+    struct alarm grace;
+
     // See request.c.
+    size_t unacknowledged_count; // requests since the last `accepted`
+    uint64_t unacknowledged_bytes;
     uint64_t next_id;
     struct list held;
     bool has_been_quiet;
@@ -69,6 +95,11 @@ struct client {
     uint64_t held_bytes;
     uint64_t task_bytes;      // and those of modules that compile
     struct work *works_by_id; // see cancel.c
+
+    // See loan.h.
+    size_t loan_count; // that have begun
+    struct alarm jam;
+    bool is_jammed;
 
     // See sync.h.
     struct list pending;
@@ -115,6 +146,18 @@ static inline uid_t client_user(const struct client *client)
 {
     return client->peer.is_local ? client->peer.uid : TOKEN_USER;
 }
+
+static inline bool client_may_see(const struct client *client, uid_t user)
+{
+    return client->is_admin || client_user(client) == user;
+}
+
+// Whether its unfinished requests have reached max_queued or max_queued_bytes.
+bool client_is_full(const struct client *client);
+bool client_check_admin(const struct client *client, struct error *error);
+
+// Appends a time as microseconds since the daemon started.
+void api_put_time(const struct api *api, struct buffer *out, const char *key, uint64_t time_ns);
 
 // Starts a reply of success, for the caller to add members to and then end.
 struct buffer *reply_begin(struct client *client, uint64_t id);

@@ -47,9 +47,8 @@ bool serve_set(struct request *request, struct error *error)
 {
     struct client *client = request->client;
     struct settings *settings = client->api->options.settings;
-    if (!client->is_admin) {
-        return FAIL(error, ERROR_FORBIDDEN,
-                    "set: only root and the daemon's user may, over the Unix socket");
+    if (!client_check_admin(client, error)) {
+        return FAIL_AT(error, "set: ");
     }
     const struct setting *setting = setting_find(json_get_string(request->json, "key", ""), error);
     if (!setting) {
@@ -59,22 +58,17 @@ bool serve_set(struct request *request, struct error *error)
         return FAIL(error, ERROR_BAD_REQUEST, "%s can only be set when the daemon starts",
                     setting->key);
     }
-    const cJSON *value = json_get(request->json, "value");
+    if (!setting_parse_json(setting, settings, json_get(request->json, "value"), error)) {
+        return false;
+    }
+    settings->was_set[setting - setting_table] = true;
+    settings_apply_log_levels(settings);
+    sched_poke(client->entity.sched);
     struct buffer text = {0};
-    if (cJSON_IsNumber(value)) {
-        json_put_double(&text, NULL, value->valuedouble);
-    } else {
-        const char *flag = cJSON_IsTrue(value) ? "true" : "false";
-        buffer_append_string(&text, cJSON_IsString(value) ? value->valuestring : flag);
-    }
-    bool is_set = setting_parse(setting, settings, buffer_string(&text), error);
-    if (is_set) {
-        settings_apply_log_levels(settings);
-        sched_poke(client->entity.sched);
-        log_info(LOG_API, "%s set %s to %s", client->user, setting->key, buffer_string(&text));
-        put_value(setting, settings, reply_begin(client, request->id));
-        reply_end(client, request->is_quiet);
-    }
+    setting_put(setting, settings, &text, NULL);
+    log_info(LOG_API, "%s set %s to %s", client->user, setting->key, buffer_string(&text));
     buffer_fini(&text);
-    return is_set;
+    put_value(setting, settings, reply_begin(client, request->id));
+    reply_end(client, request->is_quiet);
+    return true;
 }

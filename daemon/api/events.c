@@ -8,21 +8,6 @@
 // Tags with nothing unfinished whose counts are remembered, for each client.
 #define MAX_COMPLETE_TAGS 1024
 
-enum topic {
-    TOPIC_TASK = 1,
-    TOPIC_PROGRESS = 2,
-};
-
-struct progress {
-    char *tag;
-    uint64_t done;
-    uint64_t total;
-    struct list works; // that `cancel` may yet reach
-    struct list in_changed;
-    struct list in_complete;
-    UT_hash_handle hh;
-};
-
 void events_init(struct client *client)
 {
     list_init(&client->in_watchers);
@@ -59,6 +44,16 @@ void events_unsubscribe(struct client *client)
     list_remove(&client->in_watchers);
 }
 
+void events_subscribe(struct client *client, unsigned topics, bool wants_all)
+{
+    events_unsubscribe(client);
+    client->topics = topics;
+    if (wants_all) {
+        list_append(&client->api->watchers, &client->in_watchers);
+        client->api->task_watchers += topics & TOPIC_TASK;
+    }
+}
+
 bool serve_subscribe(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -66,15 +61,15 @@ bool serve_subscribe(struct request *request, struct error *error)
     if (wants_all && !client->is_admin) {
         return FAIL(error, ERROR_FORBIDDEN, "subscribe: only an administrator may ask for \"all\"");
     }
-    events_unsubscribe(client);
+    unsigned topics = 0;
     const cJSON *topic = NULL;
     cJSON_ArrayForEach(topic, json_get(request->json, "topics")) {
-        client->topics |= strcmp(topic->valuestring, "task") == 0 ? TOPIC_TASK : TOPIC_PROGRESS;
+        const char *name = topic->valuestring;
+        topics |= strcmp(name, "task") == 0    ? TOPIC_TASK
+                  : strcmp(name, "fault") == 0 ? TOPIC_FAULT
+                                               : TOPIC_PROGRESS;
     }
-    if (wants_all) {
-        list_append(&client->api->watchers, &client->in_watchers);
-        client->api->task_watchers += client->topics & TOPIC_TASK;
-    }
+    events_subscribe(client, topics, wants_all);
     reply_ok(client, request->id, request->is_quiet);
     return true;
 }
@@ -107,7 +102,8 @@ static uint64_t event_allowance(const struct client *client)
 }
 
 // NULL if the event is lost.
-static struct buffer *event_begin(struct client *client, const char *name, uint64_t allowance)
+static struct buffer *event_begin_within(struct client *client, const char *name,
+                                         uint64_t allowance)
 {
     if (outbox_size(&client->outbox) >= allowance) {
         client->dropped_events++;
@@ -119,7 +115,12 @@ static struct buffer *event_begin(struct client *client, const char *name, uint6
     return out;
 }
 
-static void put_time(const struct api *api, struct buffer *out, const char *key, uint64_t time_ns)
+struct buffer *event_begin(struct client *client, const char *name)
+{
+    return event_begin_within(client, name, event_allowance(client));
+}
+
+void api_put_time(const struct api *api, struct buffer *out, const char *key, uint64_t time_ns)
 {
     json_put_unsigned(out, key, (max_u64(time_ns, api->started_ns) - api->started_ns) / NS_PER_US);
 }
@@ -146,10 +147,10 @@ void work_put(const struct api *api, const struct work *work, struct buffer *out
         json_put_unsigned(out, "device", task->engine->index);
         json_put_unsigned(out, "stream", task->mark.stream);
     }
-    put_time(api, out, "queued_us", task->queued_ns);
+    api_put_time(api, out, "queued_us", task->queued_ns);
     if (is_finished && task->end_ns) {
-        put_time(api, out, "start_us", task->start_ns);
-        put_time(api, out, "end_us", task->end_ns);
+        api_put_time(api, out, "start_us", task->start_ns);
+        api_put_time(api, out, "end_us", task->end_ns);
     }
     if (is_finished && task->failure) {
         json_put_string(out, "code", error_code_name(task->failure->code));
@@ -159,7 +160,7 @@ void work_put(const struct api *api, const struct work *work, struct buffer *out
 static void publish_task(const struct work *work)
 {
     for (struct client *to = NULL; (to = next_subscriber(work->client, to, TOPIC_TASK));) {
-        struct buffer *out = event_begin(to, "task", event_allowance(to));
+        struct buffer *out = event_begin(to, "task");
         if (out) {
             work_put(to->api, work, out);
             outbox_end(&to->outbox);
@@ -171,7 +172,7 @@ static void publish_progress(struct client *client, struct progress *progress)
 {
     list_remove(&progress->in_changed);
     for (struct client *to = NULL; (to = next_subscriber(client, to, TOPIC_PROGRESS));) {
-        struct buffer *out = event_begin(to, "progress", event_allowance(to));
+        struct buffer *out = event_begin(to, "progress");
         if (out) {
             json_put_unsigned(out, "client", client->number);
             json_put_string(out, "tag", progress->tag);
@@ -211,6 +212,14 @@ static struct progress *progress_open(struct client *client, const char *tag)
     return progress;
 }
 
+void events_restore_progress(struct client *client, const char *tag, uint64_t done)
+{
+    struct progress *progress = progress_open(client, tag);
+    progress->done = progress->total = done;
+    list_append(&client->complete_progress, &progress->in_complete);
+    client->complete_progress_count++;
+}
+
 void events_task_queued(struct work *work)
 {
     if (work->tag) {
@@ -248,7 +257,7 @@ void events_task_finished(const struct work *work)
 void events_output(const struct work *work, const char *text, size_t size)
 {
     struct client *client = work->client;
-    struct buffer *out = event_begin(client, "output", client_settings(client)->max_unsent);
+    struct buffer *out = event_begin_within(client, "output", client_settings(client)->max_unsent);
     if (out) {
         json_put_unsigned(out, "id", work->task.request);
         json_put_text(out, "text", text, size);
@@ -262,7 +271,7 @@ void events_flush(struct client *client)
         publish_progress(client, progress);
     }
     if (client->dropped_events && outbox_size(&client->outbox) < event_allowance(client)) {
-        json_put_unsigned(event_begin(client, "dropped", UINT64_MAX), "count",
+        json_put_unsigned(event_begin_within(client, "dropped", UINT64_MAX), "count",
                           client->dropped_events);
         outbox_end(&client->outbox);
         client->dropped_events = 0;

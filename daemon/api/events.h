@@ -4,9 +4,31 @@
 
 #include "daemon/api/work.h"
 
+enum topic {
+    TOPIC_TASK = 1,
+    TOPIC_PROGRESS = 2,
+    TOPIC_FAULT = 4,
+};
+
+struct progress {
+    char *tag;
+    uint64_t done;
+    uint64_t total;
+    struct list works; // that `cancel` may yet reach
+    struct list in_changed;
+    struct list in_complete;
+    UT_hash_handle hh;
+};
+
 void events_init(struct client *client);
 void events_fini(struct client *client);
+void events_subscribe(struct client *client, unsigned topics, bool wants_all);
 void events_unsubscribe(struct client *client);
+// Takes up a tag's count from before a restart. Its unfinished tasks are added afterwards.
+void events_restore_progress(struct client *client, const char *tag, uint64_t done);
+
+// Starts an event, for the caller to add members to and end in the outbox. NULL if it is lost.
+struct buffer *event_begin(struct client *client, const char *name);
 
 // Whether anybody subscribes to this client's tasks.
 bool events_watch_tasks(const struct client *client);

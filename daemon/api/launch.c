@@ -163,10 +163,10 @@ static bool bind_arguments(struct work *work, const struct kernel *kernel, const
 static void use_module(struct work *work, const struct module *module)
 {
     for (size_t i = 0; i < module->image->variable_count; i++) {
-        struct array *array = module->variables[i].array;
+        struct array *array = module->variables[i];
         enum access access = module->image->variables[i].is_constant ? ACCESS_IN : ACCESS_INOUT;
         work_add_use(work, (struct use){&array->resource, 0, array->size, access, false},
-                     (struct binding){.label = module->variables[i].label});
+                     (struct binding){.label = module->image->variables[i].name});
     }
     if (module->code->has_output_buffer) {
         work_add_use(work, (struct use){&module->code->output, 0, 1, ACCESS_OUT, true},
@@ -248,6 +248,14 @@ static bool parse_shape(struct task *task, const cJSON *json, struct error *erro
     return true;
 }
 
+static void set_timeout(struct task *task, const struct request *request)
+{
+    uint64_t most_ms = client_settings(request->client)->task_timeout_ms;
+    uint64_t asked_ms = json_get_unsigned(request->json, "timeout_ms", 0);
+    task->has_own_timeout = asked_ms && (!most_ms || asked_ms < most_ms);
+    task->timeout_ns = (task->has_own_timeout ? asked_ms : most_ms) * NS_PER_MS;
+}
+
 bool serve_launch(struct request *request, struct error *error)
 {
     const struct module *module = module_of_request(request, error);
@@ -263,7 +271,11 @@ bool serve_launch(struct request *request, struct error *error)
                     module->pending.id);
     }
     size_t max_uses = kernel->parameter_count + module->image->variable_count + 1;
-    struct work *work = work_create(request, TASK_LAUNCH, name, max_uses, arguments_size(kernel));
+    size_t size = arguments_size(kernel);
+    struct work *work = work_create(request, TASK_LAUNCH, name, max_uses, size);
+    work->arguments.count = kernel->parameter_count;
+    work->arguments.size = size;
+    set_timeout(&work->task, request);
     work->task.code = module->code;
     work->task.kernel = (size_t)(kernel - module->kernels);
     if (!choose_devices(work, module, request, error) ||

@@ -2,18 +2,8 @@
 
 #include "daemon/api/cancel.h"
 #include "daemon/api/request.h"
-#include "daemon/api/ticket.h"
 
-struct loan {
-    struct object *object; // NULL once the client has let go
-    struct ticket ticket;
-    bool has_begun;
-};
-
-static struct loan *loan_of(struct work *work)
-{
-    return (struct loan *)(void *)work->extra;
-}
+#define JAM_AFTER_NS (2 * NS_PER_S)
 
 static bool check_borrow(const struct request *request, enum access access, struct slice *slice,
                          struct error *error)
@@ -27,6 +17,12 @@ static bool check_borrow(const struct request *request, enum access access, stru
         return FAIL(error, ERROR_BAD_REQUEST, "the array was not made \"exportable\"");
     }
     return slice->count || FAIL(error, ERROR_BAD_REQUEST, "there are no elements to lend");
+}
+
+void loan_add_object(struct work *work)
+{
+    loan_of(work)->object = object_add(work->client, work->task.request, OBJECT_LOAN);
+    loan_of(work)->object->loan = work;
 }
 
 bool serve_borrow(struct request *request, struct error *error)
@@ -45,8 +41,7 @@ bool serve_borrow(struct request *request, struct error *error)
     if (!work_submit(work, request, error)) {
         return false;
     }
-    loan_of(work)->object = object_add(request->client, request->id, OBJECT_LOAN);
-    loan_of(work)->object->loan = work;
+    loan_add_object(work);
     return true;
 }
 
@@ -56,13 +51,16 @@ void loan_begin(struct task *task)
     struct loan *loan = loan_of(work);
     unsigned device = task->engine->index;
     const struct block *block = &use_array(&task->node.uses[0])->copies[device].block;
-    loan->has_begun = true;
-    ticket_issue(&loan->ticket, work->client, block_descriptor(block));
-
+    work->client->loan_count++;
+    ticket_issue(&loan->ticket, work->client, block->slab->memory.descriptor);
+    if (work->is_answered) {
+        return; // it goes on after a restart
+    }
+    work->is_answered = true;
     struct buffer *out = reply_begin(work->client, task->request);
     json_put_unsigned(out, "device", device);
-    json_put_string(out, "ticket", loan->ticket.text);
-    json_put_unsigned(out, "allocation", block_slab_number(block) * MAX_DEVICES + device);
+    json_put_string(out, "ticket", loan->ticket.secret.text);
+    json_put_unsigned(out, "allocation", block->slab->number * MAX_DEVICES + device);
     json_put_unsigned(out, "size", block->size);
     reply_end(work->client, work->is_quiet);
     pending_end(work->client, &work->pending, NULL);
@@ -72,7 +70,7 @@ void loan_end(struct work *work, const struct error *cause)
 {
     struct loan *loan = loan_of(work);
     loan->object = NULL;
-    if (!loan->has_begun) {
+    if (work->task.state != TASK_LENT) {
         work_cancel(work);
         return;
     }
@@ -80,6 +78,8 @@ void loan_end(struct work *work, const struct error *cause)
     if (cause) {
         error_set(&error, ERROR_INTERRUPTED, "the loan was cut short: %s", cause->message);
     }
+    work->client->loan_count--;
+    work->client->is_jammed = false;
     ticket_revoke(&loan->ticket, work->client->api);
     sched_end_loan(&work->task, cause ? &error : NULL, clock_now_ns());
 }
@@ -99,11 +99,28 @@ bool serve_release(struct request *request, struct error *error)
     return true;
 }
 
-bool loan_finish(struct work *work)
+void loan_finish(struct work *work)
 {
     struct loan *loan = loan_of(work);
     if (loan->object) {
         object_remove(work->client, loan->object);
     }
-    return loan->has_begun;
+}
+
+static void note_jam(struct alarm *jam)
+{
+    struct client *client = CONTAINER_OF(jam, struct client, jam);
+    client->is_jammed = true;
+    client_touch(client);
+}
+
+void loans_watch_for_jam(struct client *client)
+{
+    struct api *api = client->api;
+    if (client->loan_count == 0 || !client_is_full(client)) {
+        client->is_jammed = false;
+        alarm_cancel(&client->jam, &api->alarms);
+    } else if (!client->is_jammed && !client->jam.ring) {
+        alarm_set(&client->jam, &api->alarms, api->now_ns + JAM_AFTER_NS, note_jam);
+    }
 }

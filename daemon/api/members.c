@@ -23,11 +23,6 @@ static bool bind_kernel(struct module *module, size_t index, struct error *error
     return signature_apply(&kernel->signature, kernel->parameters, count, error);
 }
 
-static void release_code(void *code)
-{
-    code_release(code);
-}
-
 bool module_bind(struct module *module, struct error *error)
 {
     for (size_t i = 0; i < module->kernel_count; i++) {
@@ -35,22 +30,15 @@ bool module_bind(struct module *module, struct error *error)
             return false;
         }
     }
-    const struct image *image = module->image;
-    module->variables = allocate_array(image->variable_count, sizeof(struct variable));
-    for (size_t i = 0; i < image->variable_count; i++) {
-        device_address addresses[MAX_DEVICES] = {0};
-        for (unsigned device = 0; device < MAX_DEVICES; device++) {
-            if (module->devices & DEVICE_BIT(device)) {
-                addresses[device] = module->code->programs[device].variables[i];
-            }
-        }
-        module->variables[i] = (struct variable){
-            array_create_at(module->client->account, image->variables[i].size, addresses,
-                            release_code, code_retain(module->code)),
-            allocate_format("the variable %s", image->variables[i].name),
-        };
-    }
     return true;
+}
+
+void module_make_variables(struct module *module)
+{
+    module->variables = allocate_array(module->image->variable_count, sizeof(struct array *));
+    for (size_t i = 0; i < module->image->variable_count; i++) {
+        module->variables[i] = code_make_variable(module->code, i, module->client->account);
+    }
 }
 
 static void put_parameter(const struct parameter *parameter, struct buffer *out)
@@ -92,7 +80,7 @@ static uint64_t array_alignment(const struct array *array)
 {
     uint64_t bits = BLOCK_ALIGNMENT;
     for (unsigned i = 0; i < array->account->memory->device_count; i++) {
-        bits |= array->copies[i].block.address;
+        bits |= array->copies[i].address;
     }
     return bits & -bits;
 }
@@ -114,7 +102,7 @@ bool serve_symbol(struct request *request, struct error *error)
                     "symbol: the module has no __device__ or __constant__ variable \"%.200s\"",
                     name);
     }
-    struct array *array = module->variables[index].array;
+    struct array *array = module->variables[index];
     enum dtype dtype = dtype_parse(json_get_string(request->json, "dtype", ""));
     uint64_t count = array->size / dtype_size(dtype);
     if (array->size % dtype_size(dtype) || array_alignment(array) < dtype_size(dtype_part(dtype))) {

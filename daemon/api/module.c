@@ -30,6 +30,13 @@ static void module_fail(struct module *module, const struct error *error, const 
     module->failure_log = log ? allocate_string(log) : NULL;
 }
 
+static void forget_request(struct module *module)
+{
+    cJSON_Delete(module->request);
+    module->request = NULL;
+    buffer_fini(&module->payload);
+}
+
 static void module_settle(struct module *module)
 {
     struct client *client = module->client;
@@ -48,6 +55,7 @@ static void module_settle(struct module *module)
         }
         reply_end(client, module->is_quiet);
     }
+    forget_request(module);
     object_settle(client, module->object);
     client->task_bytes -= module->size;
     pending_end(client, &module->pending, module->failure);
@@ -61,6 +69,8 @@ static void on_loaded(struct code_waiter *waiter)
         module_fail(module, module->code->failure, NULL);
     } else if (!module_bind(module, &error)) {
         module_fail(module, &error, NULL);
+    } else {
+        module_make_variables(module);
     }
     module_settle(module);
 }
@@ -137,8 +147,7 @@ void module_destroy(struct module *module, const struct error *error)
         module_settle(module);
     }
     for (size_t i = 0; module->variables && i < module->image->variable_count; i++) {
-        array_close(module->variables[i].array);
-        free(module->variables[i].label);
+        array_close(module->variables[i]);
     }
     for (size_t i = 0; i < MAX_DEVICES; i++) {
         if (module->targets[i].build) {
@@ -154,9 +163,11 @@ void module_destroy(struct module *module, const struct error *error)
     }
     HASH_CLEAR(hh, module->kernels_by_name);
     for (size_t i = 0; i < module->kernel_count; i++) {
+        free(module->kernels[i].entry);
         signature_fini(&module->kernels[i].signature);
         free(module->kernels[i].parameters);
     }
+    forget_request(module);
     free(module->kernels);
     free(module->variables);
     free(module->failure);
@@ -172,6 +183,7 @@ static bool parse_kernels(struct module *module, const cJSON *entries, struct er
         if (!signature_parse(&kernel->signature, entry->valuestring, error)) {
             return FAIL_AT(error, "\"kernels[%zu]\": ", module->kernel_count);
         }
+        kernel->entry = allocate_string(entry->valuestring);
         module->kernel_count++;
         const char *name = kernel->signature.name;
         struct kernel *twin = NULL;
@@ -239,25 +251,54 @@ static bool start_builds(struct module *module, const struct request *request, s
     return is_valid;
 }
 
-bool serve_module(struct request *request, struct error *error)
+struct module *module_create(struct client *client, const cJSON *entries, struct error *error)
 {
     struct module *module = allocate(sizeof(*module));
-    module->client = request->client;
-    module->is_quiet = request->is_quiet;
+    module->client = client;
     module->was_cached = true;
     module->waiter.loaded = on_loaded;
     list_init(&module->waiter.link);
-    if (!parse_kernels(module, json_get(request->json, "kernels"), error) ||
-        !start_builds(module, request, error)) {
+    if (!parse_kernels(module, entries, error)) {
+        module_destroy(module, NULL);
+        return NULL;
+    }
+    return module;
+}
+
+void module_add_object(struct module *module, uint64_t id)
+{
+    module->pending.id = id;
+    module->object = object_add(module->client, id, OBJECT_MODULE);
+    module->object->module = module;
+}
+
+static bool keep_request(struct module *module, const struct request *request, struct error *error)
+{
+    module->request = cJSON_Duplicate(request->json, true);
+    if (request->payload) {
+        buffer_append(&module->payload, request->payload, request->payload_size);
+    }
+    return (module->request && !module->payload.failed) ||
+           FAIL(error, ERROR_OUT_OF_MEMORY, "no host memory to hold it");
+}
+
+bool serve_module(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    struct module *module = module_create(client, json_get(request->json, "kernels"), error);
+    if (!module) {
+        return FAIL_AT(error, "module: ");
+    }
+    if (!keep_request(module, request, error) || !start_builds(module, request, error)) {
         module_destroy(module, NULL);
         return FAIL_AT(error, "module: ");
     }
-    module->object = object_add(request->client, request->id, OBJECT_MODULE);
-    module->object->module = module;
-    object_unsettle(request->client, module->object);
-    pending_begin(request->client, &module->pending, request->id);
+    module->is_quiet = request->is_quiet;
+    module_add_object(module, request->id);
+    object_unsettle(client, module->object);
+    pending_begin(client, &module->pending, request->id);
     module->size = request_size(request);
-    request->client->task_bytes += module->size;
+    client->task_bytes += module->size;
     return true;
 }
 

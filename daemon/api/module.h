@@ -8,15 +8,11 @@
 #include "protocol/signature.h"
 
 struct kernel {
+    char *entry; // as the request gave it
     struct signature signature;
     size_t parameter_count;
     struct parameter *parameters;
     UT_hash_handle hh;
-};
-
-struct variable {
-    struct array *array;
-    char *label; // for messages
 };
 
 // The build for one device, and for the later ones of its architecture.
@@ -32,6 +28,9 @@ struct module {
     struct pending pending;
     uint64_t size; // as counted in `task_bytes` until it is settled
     bool is_quiet;
+    // Until it is settled, for a restart.
+    cJSON *request;
+    struct buffer payload;
     bool was_cached;
     struct error *failure;
     char *failure_log;
@@ -45,16 +44,21 @@ struct module {
     size_t kernel_count;
     struct kernel *kernels; // in the image's order
     struct kernel *kernels_by_name;
-    struct variable *variables; // likewise; NULL until it is ready
+    struct array **variables; // likewise; NULL until it is ready
 };
 
+// A module with these `kernels` and nothing else yet.
+struct module *module_create(struct client *client, const cJSON *entries, struct error *error);
+// Has the client's id name it.
+void module_add_object(struct module *module, uint64_t id);
 // One that is not settled fails with `error`.
 void module_destroy(struct module *module, const struct error *error);
 
 // The ready module that a request's `module` names.
 struct module *module_of_request(const struct request *request, struct error *error);
 
-// Works out a loaded module's kernels and variables.
+// Works out the parameters of a loaded module's kernels.
 bool module_bind(struct module *module, struct error *error);
+void module_make_variables(struct module *module);
 // Appends the member `kernels`.
 void module_put_kernels(const struct module *module, struct buffer *out);

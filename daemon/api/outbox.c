@@ -100,6 +100,12 @@ void outbox_add(struct outbox *outbox, struct message *message)
     outbox_append(outbox, message);
 }
 
+void outbox_add_first(struct outbox *outbox, struct message *message)
+{
+    list_append(outbox->messages.next, &message->link);
+    outbox->message_bytes += sizeof(*message) + message->size;
+}
+
 struct message *outbox_take(struct outbox *outbox)
 {
     if (list_is_empty(&outbox->messages)) {

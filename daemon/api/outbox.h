@@ -40,6 +40,7 @@ void outbox_end(struct outbox *outbox);
 void outbox_discard(struct outbox *outbox);
 
 void outbox_add(struct outbox *outbox, struct message *message);
+void outbox_add_first(struct outbox *outbox, struct message *message);
 // The caller destroys it. NULL if there is none.
 struct message *outbox_take(struct outbox *outbox);
 

@@ -10,17 +10,6 @@
 // Kept names outlive their clients, so the limit is the daemon's and not each client's.
 #define MAX_PUBLICATIONS 65536
 
-struct publication {
-    char *name;
-    struct handle handle;
-    bool is_kept;
-    struct client *client; // NULL once that has left
-    struct list in_client;
-    uid_t user;
-    char *user_name;
-    UT_hash_handle hh;
-};
-
 static struct publication *publication_find(const struct api *api, const char *name)
 {
     struct publication *publication = NULL;
@@ -32,6 +21,20 @@ static struct publication *publication_find(const struct api *api, const char *n
 static bool is_keeper(const struct publication *publication)
 {
     return publication->client || !publication->handle.is_read_only;
+}
+
+struct publication *publication_add(struct api *api, struct publication parts)
+{
+    struct publication *publication = allocate_copy(&parts, sizeof(parts));
+    list_init(&publication->in_client);
+    if (parts.client) {
+        list_append(&parts.client->publications, &publication->in_client);
+    }
+    if (is_keeper(publication)) {
+        beacon_add_keeper(parts.handle.beacon);
+    }
+    HASH_ADD_KEYPTR(hh, api->publications, parts.name, strlen(parts.name), publication);
+    return publication;
 }
 
 static void publication_destroy(struct api *api, struct publication *publication)
@@ -105,16 +108,15 @@ bool serve_publish(struct request *request, struct error *error)
     if (!object || !check_publish(api, &object->handle, name, error)) {
         return FAIL_AT(error, "publish: ");
     }
-    struct publication *publication = allocate(sizeof(*publication));
-    publication->name = allocate_string(name);
-    publication->handle = handle_share(&object->handle, json_get_flag(request->json, "writable"));
-    publication->is_kept = json_get_flag(request->json, "keep");
-    publication->client = client;
-    publication->user = client_user(client);
-    publication->user_name = allocate_string(client->user);
-    beacon_add_keeper(publication->handle.beacon);
-    list_append(&client->publications, &publication->in_client);
-    HASH_ADD_KEYPTR(hh, api->publications, publication->name, strlen(name), publication);
+    struct publication *publication = publication_add(
+        api, (struct publication){
+                 .name = allocate_string(name),
+                 .handle = handle_share(&object->handle, json_get_flag(request->json, "writable")),
+                 .is_kept = json_get_flag(request->json, "keep"),
+                 .client = client,
+                 .user = client_user(client),
+                 .user_name = allocate_string(client->user),
+             });
     reply_ok(client, request->id, request->is_quiet);
 
     list_each_safe(waiter, &api->openers, struct waiter, link) {
@@ -135,7 +137,7 @@ bool serve_unpublish(struct request *request, struct error *error)
     if (!publication) {
         return FAIL(error, ERROR_NOT_FOUND, "unpublish: no array is published as \"%s\"", name);
     }
-    if (!client->is_admin && client_user(client) != publication->user) {
+    if (!client_may_see(client, publication->user)) {
         return FAIL(error, ERROR_FORBIDDEN, "unpublish: \"%s\" belongs to the user %.64s", name,
                     publication->user_name);
     }
@@ -184,10 +186,5 @@ bool serve_open(struct request *request, struct error *error)
     if (!may_wait && !request->is_cancelled) {
         return FAIL(error, ERROR_NOT_FOUND, "open: no array is published as \"%s\"", name);
     }
-    struct waiter *waiter = waiter_create(request, &client->api->openers, error);
-    if (waiter) {
-        waiter->object = object_add(client, request->id, OBJECT_ARRAY);
-        object_unsettle(client, waiter->object);
-    }
-    return waiter;
+    return waiter_create(request, OPERATION_OPEN, &client->api->openers, error);
 }

@@ -8,16 +8,10 @@
 #include <stdlib.h>
 
 #define REQUESTS_PER_ISSUE 4
+#define ACKNOWLEDGE_COUNT 1024
+#define ACKNOWLEDGE_BYTES (128 * KIB)
 // Each may have to be held, in many times the room of its text.
 #define MAX_BATCH_COUNT 262144
-
-struct held {
-    struct list link;
-    struct request request;
-    cJSON *json;
-    struct error *refusal; // it waits only to be refused in its turn
-    uint64_t size;
-};
 
 static request_handler *const handlers[] = {
 #define X(constant, name) serve_##name,
@@ -62,15 +56,23 @@ static bool admit_and_serve(struct request *request, struct error *error)
                     "quiet request %ju was refused, so tasks are refused until the next sync",
                     client->poisoned_by);
     }
+    bool makes_room = operation == OPERATION_RELEASE || operation == OPERATION_CANCEL ||
+                      (operation == OPERATION_FREE && !objects_hold_up(request));
+    if (client->is_jammed && !makes_room && operation != OPERATION_STATUS) {
+        return FAIL(error, ERROR_LIMIT,
+                    "this client's queue is full (max_queued, max_queued_bytes) and stands still "
+                    "while it has a loan; release that first");
+    }
     return handlers[operation](request, error);
 }
 
-static void serve(struct request *request, const struct error *refusal)
+void request_serve(struct request *request, const struct error *refusal)
 {
     struct error error;
     if (refusal || !admit_and_serve(request, &error)) {
         refuse(request, refusal ? refusal : &error);
     }
+    buffer_fini(&request->storage);
 }
 
 static bool is_outbox_full(const struct client *client)
@@ -82,8 +84,10 @@ static bool must_wait(const struct request *request)
 {
     // Even the requests of one message can make any number of edges.
     const struct client *client = request->client;
-    return client->task_bytes >= client_settings(client)->max_queued_bytes ||
-           is_outbox_full(client) || objects_hold_up(request);
+    return is_outbox_full(client) ||
+           (!client->is_jammed &&
+            (client->task_bytes >= client_settings(client)->max_queued_bytes ||
+             objects_hold_up(request)));
 }
 
 static bool may_pass(const struct request *request)
@@ -137,7 +141,7 @@ bool request_read_device(const struct request *request, unsigned *device, struct
                                  "\"device\" is %ju, but the last one is %u", asked, count - 1);
 }
 
-static void hold(const struct request *request, const struct error *refusal)
+void request_hold(const struct request *request, const struct error *refusal)
 {
     struct client *client = request->client;
     struct held *held = allocate(sizeof(*held));
@@ -161,17 +165,17 @@ static void receive(struct request *request, const struct error *refusal)
     struct client *client = request->client;
     struct error error;
     request->is_quiet |= json_get_flag(request->json, "quiet");
+    client->unacknowledged_count++;
     client->has_been_quiet |= request->is_quiet;
     if (!take_id(request, &error) && !refusal) {
         refusal = &error;
     }
     if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
-        serve(request, refusal);
-        buffer_fini(&request->storage);
+        request_serve(request, refusal);
     } else if (client->is_dismissed) {
         buffer_fini(&request->storage);
     } else {
-        hold(request, refusal);
+        request_hold(request, refusal);
     }
 }
 
@@ -180,8 +184,7 @@ static void release_first(struct client *client, const struct error *refusal)
     struct held *held = list_pop(&client->held, struct held, link);
     client->queued--;
     client->held_bytes -= held->size;
-    serve(&held->request, refusal ? refusal : held->refusal);
-    buffer_fini(&held->request.storage);
+    request_serve(&held->request, refusal ? refusal : held->refusal);
     cJSON_Delete(held->json);
     free(held->refusal);
     free(held);
@@ -226,16 +229,31 @@ size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id,
     return count;
 }
 
-static void begin_message(struct client *client)
+static void begin_message(struct client *client, size_t size)
 {
+    client->unacknowledged_bytes += size;
     client->api->now_ns = clock_now_ns();
     client_touch(client);
+}
+
+// A client keeps its requests until it hears that a restart cannot lose them.
+static void acknowledge(struct client *client)
+{
+    if (client->name && (client->unacknowledged_count >= ACKNOWLEDGE_COUNT ||
+                         client->unacknowledged_bytes >= ACKNOWLEDGE_BYTES)) {
+        struct buffer *out = outbox_begin(&client->outbox);
+        json_put_string(out, "event", "accepted");
+        json_put_unsigned(out, "id", client->next_id - 1);
+        outbox_end(&client->outbox);
+        client->unacknowledged_count = client->unacknowledged_bytes = 0;
+    }
 }
 
 // One read of a socket can bring thousands of requests, and the devices should not wait for them
 // all.
 static void end_message(struct client *client)
 {
+    acknowledge(client);
     parser_clear(&client->api->parser);
     sched_run(client->api->options.sched, clock_now_ns());
 }
@@ -251,7 +269,7 @@ static bool mentions_quiet(const char *text, size_t size)
 void client_receive_text(struct client *client, char *text, size_t size)
 {
     struct error error;
-    begin_message(client);
+    begin_message(client, size);
     const cJSON *json = parser_read(&client->api->parser, text, size, &error);
     if (json && json->type == cJSON_Array && cJSON_GetArraySize(json) > MAX_BATCH_COUNT) {
         error_set(&error, ERROR_LIMIT, "a batch may hold at most %d requests", MAX_BATCH_COUNT);
@@ -293,7 +311,7 @@ void client_receive_binary(struct client *client, struct buffer *message)
     struct error error;
     struct request request = {.client = client, .storage = *message};
     *message = (struct buffer){0};
-    begin_message(client);
+    begin_message(client, request.storage.size);
     bool is_read = read_frame(&request, &request.storage, &error);
     request.is_quiet = !is_read && mentions_quiet(request.storage.data, request.storage.size);
     receive(&request, is_read ? NULL : &error);
@@ -305,7 +323,7 @@ void client_refuse_message(struct client *client, struct buffer *start, bool is_
 {
     struct request request = {.client = client};
     struct error unreadable;
-    begin_message(client);
+    begin_message(client, start->size);
     if (is_binary) {
         read_frame(&request, start, &unreadable);
     }

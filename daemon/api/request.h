@@ -4,6 +4,18 @@
 
 #include "daemon/api/client.h"
 
+struct held {
+    struct list link;
+    struct request request;
+    cJSON *json;
+    struct error *refusal; // it waits only to be refused in its turn
+    uint64_t size;
+};
+
+// Both take the request's storage, and copy the rest. `refusal` may be NULL.
+void request_serve(struct request *request, const struct error *refusal);
+void request_hold(const struct request *request, const struct error *refusal);
+
 // About how much memory a copy of it takes.
 uint64_t request_size(const struct request *request);
 

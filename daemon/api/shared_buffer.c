@@ -4,7 +4,6 @@
 #include "base/memfd.h"
 #include "base/text.h"
 #include "daemon/api/request.h"
-#include "daemon/api/ticket.h"
 #include "daemon/sched/chore.h"
 
 #include <errno.h>
@@ -14,31 +13,6 @@
 
 // Each takes a descriptor.
 #define MAX_BUFFERS_PER_CLIENT 1024
-
-struct shared_buffer {
-    struct api *api;
-    unsigned references; // by its object, by tasks, and while it is being made
-    uint64_t size;
-    uint64_t footprint; // whole pages
-    struct resource order;
-    struct engine *pinner; // NULL if no device needs it pinned
-
-    // The client's side, which ends when it lets go.
-    struct client *client;
-    struct object *object;
-    struct pending pending;
-    bool is_quiet;
-    struct ticket ticket;
-
-    // Another thread's while `labour` is queued.
-    uv_work_t labour;
-    int descriptor;
-    char *bytes;
-    bool is_ready;
-    struct error failure; // unless it is
-
-    struct job unpinning;
-};
 
 static uint64_t budget_bytes(const struct api *api)
 {
@@ -102,7 +76,8 @@ static void settle(struct shared_buffer *buffer, const struct error *failure)
         reply_error(client, &buffer->pending.id, failure);
     } else {
         ticket_issue(&buffer->ticket, client, buffer->descriptor);
-        json_put_string(reply_begin(client, buffer->pending.id), "ticket", buffer->ticket.text);
+        json_put_string(reply_begin(client, buffer->pending.id), "ticket",
+                        buffer->ticket.secret.text);
         reply_end(client, buffer->is_quiet);
     }
     object_settle(client, buffer->object);
@@ -129,7 +104,9 @@ void shared_buffer_close(struct shared_buffer *buffer, const struct error *error
 static void make(uv_work_t *labour)
 {
     struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
-    buffer->descriptor = memfd_create_sealed("grd-buffer", buffer->footprint);
+    if (buffer->descriptor < 0) {
+        buffer->descriptor = memfd_create_sealed("grd-buffer", buffer->footprint);
+    }
     char *bytes = buffer->descriptor < 0 ? MAP_FAILED
                                          : mmap(NULL, buffer->footprint, PROT_READ | PROT_WRITE,
                                                 MAP_SHARED | MAP_POPULATE, buffer->descriptor, 0);
@@ -153,7 +130,8 @@ static void on_made(uv_work_t *labour, int status)
     struct client *client = buffer->client;
     if (client && buffer->is_ready) {
         settle(buffer, NULL);
-    } else if (client) {
+    } else if (client && buffer->failure.code != ERROR_FAULT) {
+        // After a fault it stays unsettled, and is made again once the daemon has restarted.
         leave_client(buffer, &buffer->failure);
         object_remove(client, buffer->object);
         buffer->references--;
@@ -169,6 +147,47 @@ static struct engine *find_pinner(struct sched *sched)
         }
     }
     return NULL;
+}
+
+static uint64_t footprint_of(uint64_t size)
+{
+    return round_up(size, (uint64_t)getpagesize());
+}
+
+static struct shared_buffer *shared_buffer_create(struct api *api, int descriptor, uint64_t size)
+{
+    struct shared_buffer *buffer = allocate(sizeof(*buffer));
+    buffer->api = api;
+    buffer->references = 1;
+    buffer->size = size;
+    buffer->footprint = footprint_of(size);
+    buffer->pinner = find_pinner(api->options.sched);
+    buffer->descriptor = descriptor;
+    resource_init(&buffer->order, size);
+    api->buffer_bytes += buffer->footprint;
+    return buffer;
+}
+
+struct shared_buffer *shared_buffer_adopt(struct api *api, int descriptor, uint64_t size,
+                                          struct error *error)
+{
+    struct shared_buffer *buffer = shared_buffer_create(api, descriptor, size);
+    make(&buffer->labour);
+    if (!buffer->is_ready) {
+        *error = buffer->failure;
+        shared_buffer_release(buffer);
+        return NULL;
+    }
+    return buffer;
+}
+
+void shared_buffer_attach(struct shared_buffer *buffer, struct client *client, uint64_t id)
+{
+    buffer->references++;
+    buffer->client = client;
+    buffer->object = object_add(client, id, OBJECT_BUFFER);
+    buffer->object->buffer = buffer;
+    client->buffer_count++;
 }
 
 static bool check_room(const struct client *client, uint64_t footprint, struct error *error)
@@ -191,30 +210,17 @@ bool serve_buffer(struct request *request, struct error *error)
     struct api *api = client->api;
     struct engine *pinner = find_pinner(api->options.sched);
     uint64_t size = json_get_unsigned(request->json, "size", 0);
-    uint64_t footprint = round_up(size, (uint64_t)getpagesize());
-    if (!ticket_check_client(client, error) || !check_room(client, footprint, error)) {
+    if (!ticket_check_client(client, error) || !check_room(client, footprint_of(size), error)) {
         if (pinner && api->freed_buffer_bytes && error->code == ERROR_OUT_OF_MEMORY) {
             chores_hurry(pinner);
         }
         return FAIL_AT(error, "buffer: ");
     }
-    struct shared_buffer *buffer = allocate(sizeof(*buffer));
-    *buffer = (struct shared_buffer){
-        .api = api,
-        .references = 2,
-        .size = size,
-        .footprint = footprint,
-        .pinner = pinner,
-        .client = client,
-        .object = object_add(client, request->id, OBJECT_BUFFER),
-        .is_quiet = request->is_quiet,
-    };
-    resource_init(&buffer->order, size);
-    buffer->object->buffer = buffer;
+    struct shared_buffer *buffer = shared_buffer_create(api, -1, size);
+    buffer->is_quiet = request->is_quiet;
+    shared_buffer_attach(buffer, client, request->id);
     object_unsettle(client, buffer->object);
     pending_begin(client, &buffer->pending, request->id);
-    client->buffer_count++;
-    api->buffer_bytes += footprint;
     uv_queue_work(api->options.loop, &buffer->labour, make, on_made);
     return true;
 }

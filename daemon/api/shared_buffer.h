@@ -2,7 +2,39 @@
 // freeing so much memory is slow, so both happen on other threads, and unpinning is a chore.
 #pragma once
 
+#include "daemon/api/ticket.h"
 #include "daemon/api/work.h"
+
+struct shared_buffer {
+    struct api *api;
+    unsigned references; // by its object, by tasks, and while it is being made
+    uint64_t size;
+    uint64_t footprint; // whole pages
+    struct resource order;
+    struct engine *pinner; // NULL if no device needs it pinned
+
+    // The client's side, which ends when it lets go.
+    struct client *client;
+    struct object *object;
+    struct pending pending;
+    bool is_quiet;
+    struct ticket ticket;
+
+    // Another thread's while `labour` is queued.
+    uv_work_t labour;
+    int descriptor;
+    char *bytes;
+    bool is_ready;
+    struct error failure; // unless it is
+
+    struct job unpinning;
+};
+
+// After a restart: maps and pins a buffer's descriptor, which blocks. It has one reference.
+struct shared_buffer *shared_buffer_adopt(struct api *api, int descriptor, uint64_t size,
+                                          struct error *error);
+// Has a client's id name it.
+void shared_buffer_attach(struct shared_buffer *buffer, struct client *client, uint64_t id);
 
 // The client lets go. One that is not settled fails with `error`.
 void shared_buffer_close(struct shared_buffer *buffer, const struct error *error);

@@ -1,18 +1,19 @@
-// `hello`, `status`, `properties` and `dag`: who a client is, and what it may see of the daemon.
+#include "daemon/api/status.h"
+
 #include "base/allocate.h"
 #include "daemon/api/events.h"
+#include "daemon/api/fault.h"
 #include "daemon/api/request.h"
+#include "daemon/compile/confine.h"
 
-#include <openssl/crypto.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define DEFAULT_DAG_LIMIT 256
 
-static const char *const priority_names[PRIORITY_COUNT] = {"low", "normal", "high"};
+const char *const priority_names[PRIORITY_COUNT] = {"low", "normal", "high"};
 
-static void put_devices(const struct sched *sched, struct buffer *out)
+void status_put_devices(const struct sched *sched, struct buffer *out)
 {
     json_begin_array(out, "devices");
     for (unsigned i = 0; i < sched->engine_count; i++) {
@@ -40,67 +41,6 @@ static void put_devices(const struct sched *sched, struct buffer *out)
         json_end_object(out);
     }
     json_end_array(out);
-}
-
-static bool is_token(const struct api *api, const char *given)
-{
-    size_t size = strlen(api->options.token);
-    return strlen(given) == size && CRYPTO_memcmp(given, api->options.token, size) == 0;
-}
-
-static char *user_name(struct peer peer)
-{
-    if (!peer.is_local) {
-        return allocate_string("token");
-    }
-    const struct passwd *entry = getpwuid(peer.uid);
-    return entry ? allocate_string(entry->pw_name) : allocate_format("%u", (unsigned)peer.uid);
-}
-
-bool serve_hello(struct request *request, struct error *error)
-{
-    struct client *client = request->client;
-    const cJSON *json = request->json;
-    if (client->name || request->id != 0) {
-        return FAIL(error, ERROR_BAD_REQUEST, "hello comes once, first, with id 0");
-    }
-    if (!client->peer.is_local && !is_token(client->api, json_get_string(json, "token", ""))) {
-        log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
-        return FAIL(error, ERROR_UNAUTHORIZED,
-                    "hello: \"token\" is missing or wrong; the daemon's token_file has it");
-    }
-    uid_t user = client_user(client);
-    const char *execution = json_get_string(json, "execution", NULL);
-    client->next_id = 1;
-    client->name = allocate_string(json_get_string(json, "name", ""));
-    client->user = user_name(client->peer);
-    client->is_admin = user == 0 || user == geteuid();
-    client->has_own_execution = execution != NULL;
-    client->execution = execution && execution[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
-    for (enum priority priority = 0; priority < PRIORITY_COUNT; priority++) {
-        if (strcmp(json_get_string(json, "priority", ""), priority_names[priority]) == 0) {
-            client->entity.priority = priority;
-        }
-    }
-    log_debug(LOG_API, "client %ju is %s, of user %s", client->number, client->name, client->user);
-
-    const struct settings *settings = client_settings(client);
-    struct buffer *out = reply_begin(client, request->id);
-    json_put_unsigned(out, "protocol", PROTOCOL_VERSION);
-    json_put_unsigned(out, "client", client->number);
-    put_devices(client->entity.sched, out);
-    json_begin_object(out, "limits");
-    json_put_unsigned(out, "max_message", settings->max_message);
-    json_put_unsigned(out, "max_queued", settings->max_queued);
-    json_put_unsigned(out, "max_queued_bytes", settings->max_queued_bytes);
-    json_end_object(out);
-    reply_end(client, request->is_quiet);
-    return true;
-}
-
-static bool may_see(const struct client *client, uid_t user)
-{
-    return client->is_admin || client_user(client) == user;
 }
 
 static void put_client(const struct client *client, struct buffer *out)
@@ -140,18 +80,25 @@ bool serve_status(struct request *request, struct error *error)
     json_put_unsigned(out, "pid", (uint64_t)getpid());
     json_put_unsigned(out, "uptime_us", (clock_now_ns() - api->started_ns) / NS_PER_US);
     json_put_unsigned(out, "faults", counts->faults);
+    faults_put(request->client, out);
+    json_put_unsigned(out, "restarts",
+                      api->restarts[RESTART_FAULT] + api->restarts[RESTART_TIMEOUT] +
+                          api->restarts[RESTART_UPGRADE]);
+    json_put_flag(out, "draining", api->drain_until_ns);
+    json_put_flag(out, "compilers_confined", compiler_can_confine());
     json_begin_object(out, "libraries");
     put_library(out, "cuda", api->options.driver_version);
     put_library(out, "nvrtc", compiler_nvrtc_version(api->options.compiler));
     json_end_object(out);
     json_begin_array(out, "clients");
     list_each(client, &api->clients, struct client, in_api) {
-        if (client->name && client->channel && may_see(request->client, client_user(client))) {
+        if (client->name && !client->is_dismissed &&
+            client_may_see(request->client, client_user(client))) {
             put_client(client, out);
         }
     }
     json_end_array(out);
-    put_devices(api->options.sched, out);
+    status_put_devices(api->options.sched, out);
     json_begin_object(out, "tasks");
     json_put_unsigned(out, "queued", counts->unfinished - counts->running);
     json_put_unsigned(out, "running", counts->running);
@@ -205,11 +152,11 @@ bool serve_dag(struct request *request, struct error *error)
     for (struct list *link = unfinished->previous; link != unfinished && count < limit;
          link = link->previous) {
         works[count] = work_of(CONTAINER_OF(link, struct task, in_sched));
-        count += may_see(client, works[count]->user);
+        count += client_may_see(client, works[count]->user);
     }
     list_each(work, &api->recent, struct work, pending.link) {
         works[count] = work;
-        count += may_see(client, works[count]->user);
+        count += client_may_see(client, works[count]->user);
     }
     qsort(works, count, sizeof(void *), compare_age);
 

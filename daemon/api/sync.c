@@ -5,13 +5,6 @@
 
 #include <stdlib.h>
 
-struct sync {
-    struct list link;
-    uint64_t id;
-    bool is_quiet;
-    struct lapse lapse;
-};
-
 static void lapse_note(struct lapse *lapse, uint64_t id, const struct error *error)
 {
     if (!lapse->error || id < lapse->request) {
@@ -28,7 +21,13 @@ void lapse_note_refusal(struct client *client, uint64_t id, const struct error *
 void pending_begin(struct client *client, struct pending *pending, uint64_t id)
 {
     pending->id = id;
-    list_append(&client->pending, &pending->link);
+    // Only after a restart does one come out of order.
+    struct list *next = &client->pending;
+    while (next->previous != &client->pending &&
+           CONTAINER_OF(next->previous, struct pending, link)->id > id) {
+        next = next->previous;
+    }
+    list_append(next, &pending->link);
     client->queued++;
 }
 
@@ -75,18 +74,22 @@ void pending_end(struct client *client, struct pending *pending, const struct er
     syncs_settle(client);
 }
 
+void sync_add(struct client *client, uint64_t id, bool is_quiet, struct lapse lapse)
+{
+    struct sync *sync = allocate(sizeof(*sync));
+    *sync = (struct sync){.id = id, .is_quiet = is_quiet, .lapse = lapse};
+    client->queued++;
+    list_append(&client->syncs, &sync->link);
+    syncs_settle(client);
+}
+
 bool serve_sync(struct request *request, struct error *error)
 {
     (void)error;
     struct client *client = request->client;
-    struct sync *sync = allocate(sizeof(*sync));
-    sync->id = request->id;
-    sync->is_quiet = request->is_quiet;
-    sync->lapse = client->lapse;
+    struct lapse lapse = client->lapse;
     client->lapse = (struct lapse){0};
     client->is_poisoned = false;
-    client->queued++;
-    list_append(&client->syncs, &sync->link);
-    syncs_settle(client);
+    sync_add(client, request->id, request->is_quiet, lapse);
     return true;
 }

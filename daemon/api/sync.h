@@ -9,6 +9,16 @@ struct pending {
     uint64_t id;
 };
 
+struct sync {
+    struct list link;
+    uint64_t id;
+    bool is_quiet;
+    struct lapse lapse;
+};
+
+// Takes over the lapse.
+void sync_add(struct client *client, uint64_t id, bool is_quiet, struct lapse lapse);
+
 void pending_begin(struct client *client, struct pending *pending, uint64_t id);
 // `failure` is NULL for success.
 void pending_end(struct client *client, struct pending *pending, const struct error *failure);

@@ -1,9 +1,5 @@
 #include "daemon/api/ticket.h"
 
-#include <openssl/rand.h>
-#include <stdio.h>
-#include <stdlib.h>
-
 bool ticket_check_client(const struct client *client, struct error *error)
 {
     return client->peer.is_local ||
@@ -12,21 +8,19 @@ bool ticket_check_client(const struct client *client, struct error *error)
 
 void ticket_issue(struct ticket *ticket, const struct client *client, int descriptor)
 {
-    uint64_t secret[2];
-    if (RAND_bytes((unsigned char *)secret, sizeof(secret)) != 1) {
-        abort();
+    if (!ticket->secret.text[0]) {
+        ticket->secret = secret_make();
     }
-    snprintf(ticket->text, sizeof(ticket->text), "%016jx%016jx", secret[0], secret[1]);
     ticket->descriptor = descriptor;
     ticket->user = client_user(client);
-    HASH_ADD_STR(client->api->tickets, text, ticket);
+    HASH_ADD_STR(client->api->tickets, secret.text, ticket);
 }
 
 void ticket_revoke(struct ticket *ticket, struct api *api)
 {
-    if (ticket->text[0]) {
+    if (ticket->secret.text[0]) {
         HASH_DELETE(hh, api->tickets, ticket);
-        ticket->text[0] = '\0';
+        ticket->secret.text[0] = '\0';
     }
 }
 

@@ -11,28 +11,51 @@ static void set_cancelled(struct error *error)
     error_set(error, ERROR_CANCELLED, "cancelled by its client");
 }
 
-struct waiter *waiter_create(const struct request *request, struct list *queue, struct error *error)
+static void time_out(struct alarm *deadline)
+{
+    struct waiter *waiter = CONTAINER_OF(deadline, struct waiter, deadline);
+    struct error error;
+    if (waiter->operation == OPERATION_OPEN) {
+        error_set(&error, ERROR_TIMEOUT, "open: nobody published \"%s\" in time", waiter->name);
+    } else {
+        error_set(&error, ERROR_TIMEOUT, "wait: the array's version did not pass %ju in time",
+                  waiter->after);
+    }
+    waiter_fail(waiter, &error);
+}
+
+struct waiter *waiter_add(const struct request *request, enum operation operation,
+                          struct list *queue, const char *name, uint64_t deadline_ns)
+{
+    struct client *client = request->client;
+    struct waiter *waiter = allocate(sizeof(*waiter) + strlen(name) + 1);
+    waiter->client = client;
+    waiter->id = request->id;
+    waiter->is_quiet = request->is_quiet;
+    waiter->operation = operation;
+    memcpy(waiter->name, name, strlen(name) + 1);
+    list_append(queue, &waiter->link);
+    list_append(&client->waiters, &waiter->in_client);
+    client->queued++;
+    alarm_set(&waiter->deadline, &client->api->alarms, deadline_ns, time_out);
+    if (operation == OPERATION_OPEN) {
+        waiter->object = object_add(client, request->id, OBJECT_ARRAY);
+        object_unsettle(client, waiter->object);
+    }
+    return waiter;
+}
+
+struct waiter *waiter_create(const struct request *request, enum operation operation,
+                             struct list *queue, struct error *error)
 {
     if (request->is_cancelled) {
         set_cancelled(error);
         return NULL;
     }
-    struct client *client = request->client;
-    const char *name = json_get_string(request->json, "name", "");
-    struct waiter *waiter = allocate(sizeof(*waiter) + strlen(name) + 1);
-    waiter->client = client;
-    waiter->id = request->id;
-    waiter->is_quiet = request->is_quiet;
-    memcpy(waiter->name, name, strlen(name) + 1);
-    list_append(queue, &waiter->link);
-    list_append(&client->waiters, &waiter->in_client);
-    client->queued++;
-
     uint64_t timeout_ms = json_get_unsigned(request->json, "timeout_ms", UINT64_MAX);
-    heap_insert(&client->api->deadlines, &waiter->in_deadlines,
-                timeout_ms == UINT64_MAX ? UINT64_MAX
-                                         : client->api->now_ns + timeout_ms * NS_PER_MS);
-    return waiter;
+    uint64_t now_ns = request->client->api->now_ns;
+    return waiter_add(request, operation, queue, json_get_string(request->json, "name", ""),
+                      timeout_ms == UINT64_MAX ? UINT64_MAX : now_ns + timeout_ms * NS_PER_MS);
 }
 
 static void waiter_destroy(struct waiter *waiter)
@@ -40,7 +63,7 @@ static void waiter_destroy(struct waiter *waiter)
     struct client *client = waiter->client;
     list_remove(&waiter->link);
     list_remove(&waiter->in_client);
-    heap_remove(&client->api->deadlines, &waiter->in_deadlines);
+    alarm_cancel(&waiter->deadline, &client->api->alarms);
     client->queued--;
     client_touch(client);
     free(waiter);
@@ -87,21 +110,4 @@ void waiters_clear(struct client *client, const struct error *error)
     list_each_safe(waiter, &client->waiters, struct waiter, in_client) {
         waiter_fail(waiter, error);
     }
-}
-
-uint64_t waiters_expire(struct api *api, uint64_t now_ns)
-{
-    struct heap_link *next = NULL;
-    while ((next = heap_top(&api->deadlines)) && next->key <= now_ns) {
-        struct waiter *waiter = CONTAINER_OF(next, struct waiter, in_deadlines);
-        struct error error;
-        if (waiter->object) {
-            error_set(&error, ERROR_TIMEOUT, "open: nobody published \"%s\" in time", waiter->name);
-        } else {
-            error_set(&error, ERROR_TIMEOUT, "wait: the array's version did not pass %ju in time",
-                      waiter->after);
-        }
-        waiter_fail(waiter, &error);
-    }
-    return next ? next->key : UINT64_MAX;
 }

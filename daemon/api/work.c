@@ -4,6 +4,7 @@
 #include "daemon/api/beacon.h"
 #include "daemon/api/cancel.h"
 #include "daemon/api/events.h"
+#include "daemon/api/fault.h"
 #include "daemon/api/loan.h"
 #include "daemon/api/read.h"
 #include "daemon/api/request.h"
@@ -68,6 +69,19 @@ bool work_choose_device(struct work *work, const struct request *request, struct
     return true;
 }
 
+void work_enter(struct work *work, enum execution execution, uint64_t queued_ns)
+{
+    struct client *client = work->client;
+    work->task.is_awaited = !work->is_quiet;
+    if (!work->is_answered) {
+        pending_begin(client, &work->pending, work->task.request);
+    }
+    sched_submit(&client->entity, &work->task, execution, queued_ns);
+    work->size += work->storage.capacity + work->task.node.parent_count * GRAPH_BYTES_PER_EDGE;
+    client->task_bytes += work->size;
+    events_task_queued(work);
+}
+
 bool work_submit(struct work *work, const struct request *request, struct error *error)
 {
     struct client *client = work->client;
@@ -77,15 +91,10 @@ bool work_submit(struct work *work, const struct request *request, struct error 
         work_destroy(work);
         return false;
     }
-    work->task.is_awaited = !work->is_quiet;
     work->task.is_timed = events_watch_tasks(client);
-    pending_begin(client, &work->pending, request->id);
     enum execution execution =
         client->has_own_execution ? client->execution : client_settings(client)->policies.execution;
-    sched_submit(&client->entity, &work->task, execution, client->api->now_ns);
-    work->size += work->storage.capacity + work->task.node.parent_count * GRAPH_BYTES_PER_EDGE;
-    client->task_bytes += work->size;
-    events_task_queued(work);
+    work_enter(work, execution, client->api->now_ns);
     if (request->is_cancelled) {
         work_cancel(work);
     }
@@ -102,9 +111,17 @@ static void on_printed(struct task *task, const char *text, size_t size)
     events_output(work_of(task), text, size);
 }
 
-static void answer(struct work *work)
+void work_answer(struct work *work)
 {
     struct task *task = &work->task;
+    if (work->is_answered) {
+        return;
+    }
+    work->is_answered = true;
+    enum error_code code = task->failure ? task->failure->code : ERROR_NONE;
+    if (task->engine && (code == ERROR_FAULT || code == ERROR_TIMEOUT)) {
+        faults_note_launch(work);
+    }
     if (task->kind == TASK_READ && !work->buffer) {
         read_finish(work);
     } else if (task->kind == TASK_SIGNAL) {
@@ -118,6 +135,11 @@ static void answer(struct work *work)
     pending_end(work->client, &work->pending, task->failure);
 }
 
+static void on_doomed(struct task *task)
+{
+    work_answer(work_of(task));
+}
+
 static void on_finished(struct task *task)
 {
     struct work *work = work_of(task);
@@ -125,10 +147,12 @@ static void on_finished(struct task *task)
     struct api *api = client->api;
     cancel_forget(work);
     events_task_finished(work);
-    if (task->kind != TASK_LOAN || !loan_finish(work)) {
-        answer(work);
+    if (task->kind == TASK_LOAN) {
+        loan_finish(work);
     }
+    work_answer(work);
     client->task_bytes -= work->size;
+    alarm_cancel(&client->jam, &api->alarms);
     client_touch(client);
 
     if (work->buffer) {
@@ -153,5 +177,6 @@ const struct entity_ops work_entity_ops = {
     .take_piece = read_take_piece,
     .give_piece = read_give_piece,
     .lent = loan_begin,
+    .doomed = on_doomed,
     .finished = on_finished,
 };

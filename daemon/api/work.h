@@ -20,7 +20,8 @@ struct work {
     uint64_t client_number;
     uid_t user;
     bool is_quiet;
-    const char *tag; // or NULL
+    bool is_answered; // a loan that has begun, or a launch that is stuck, has had its reply
+    const char *tag;  // or NULL
     struct progress *progress;
     struct list in_tag;
     UT_hash_handle hh;            // see cancel.c
@@ -30,6 +31,10 @@ struct work {
     union {
         struct reading reading;
         struct beacon *beacon; // of a signal
+        struct {
+            size_t count;
+            size_t size; // of the extra room: a pointer for each, and then the values
+        } arguments;     // of a launch
     };
     _Alignas(16) char extra[];
 };
@@ -49,6 +54,11 @@ bool work_choose_device(struct work *work, const struct request *request, struct
 
 // Destroys the work if no device has all that it needs.
 bool work_submit(struct work *work, const struct request *request, struct error *error);
+
+// The steps of that, for work that has been checked.
+void work_enter(struct work *work, enum execution execution, uint64_t queued_ns);
+// Sends the final reply, unless that is done.
+void work_answer(struct work *work);
 
 // Frees the oldest finished tasks, down to so many.
 void works_forget(struct api *api, size_t keep_count);

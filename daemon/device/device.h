@@ -4,7 +4,8 @@
 // A stream runs its commands one after another, in the order submitted. A command also waits for
 // its `waits`, which name commands submitted before it. Every command comes back through collect()
 // exactly once, those of one stream in order. One that fails holds nothing up: its successors run.
-// A fill fails only when the whole device has, and then so does all that follows it.
+// Fills and copies do not fail. But a device that has faulted or was halted keeps the commands that
+// have not ended: only a restart of the process gets it going again.
 //
 // Every function but pin() is called on the loop's thread, and none waits for the device's work.
 // Between submit() and collect() a command, and all that it points at, belongs to the device.
@@ -85,6 +86,7 @@ struct command {
     // Somebody waits to hear of this very command. The end of any other may be noticed a little
     // late.
     bool is_awaited;
+    bool is_apart;    // its start and end must be told from its neighbours'
     bool is_followed; // a hint that a command on another stream waits for it
     uint64_t estimate_ns;
 
@@ -146,11 +148,24 @@ struct device_info {
     struct device_property properties[DEVICE_MAX_PROPERTIES]; // any further ones, then NULL names
 };
 
+// How far a halted device got, beyond the commands that it has given back.
+struct halt_report {
+    // For each stream, the sequence number of the last command that may have started.
+    uint64_t started[DEVICE_MAX_STREAMS];
+    struct mark culprit; // the launch that faulted, if the device knows; else its sequence is 0
+    // A GPU cannot be stopped but by the end of the process image. It counts its progress in this
+    // memfd, and the report holds only as long as that still equals `progress`. Else -1.
+    int ledger;
+    uint32_t progress[DEVICE_MAX_STREAMS];
+};
+
 struct device;
 
 struct device_ops {
     bool (*slab_create)(struct device *device, uint64_t size, struct slab_memory *slab,
                         struct error *error);
+    // Maps a slab of an earlier process image, given its descriptor and size.
+    bool (*slab_adopt)(struct device *device, struct slab_memory *slab, struct error *error);
     // No command in flight uses the slab.
     void (*slab_destroy)(struct device *device, const struct slab_memory *slab);
     // Lets every device that has this function copy to and from host memory directly. It is slow,
@@ -160,13 +175,17 @@ struct device_ops {
     void (*submit)(struct device *device, struct list *commands);
     // Appends the commands that have ended.
     void (*collect)(struct device *device, struct list *finished);
-    // Why the device can run nothing more, or NULL while it can.
+    // The fault after which the device can run nothing more, or NULL.
     const char *(*failure)(struct device *device);
+    // Makes the device start no more commands. Gives NULL until those that run have ended, or with
+    // `is_urgent` until it can say how far they are. After that, collect() gives the last ends.
+    const struct halt_report *(*halt)(struct device *device, bool is_urgent);
     // Frees a device that has no commands, programs or slabs left.
     void (*close)(struct device *device);
 };
 
-// How a device tells the loop, from any thread, that there is something to collect.
+// How a device tells the loop that there is something to collect, or that it has faulted: from any
+// thread, or from a signal handler.
 struct device_waker {
     void (*wake)(void *context);
     void *context;

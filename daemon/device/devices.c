@@ -28,6 +28,7 @@ static bool add(struct devices *devices, struct device *device)
 static bool add_cpu(struct opening *opening, struct error *error)
 {
     unsigned threads = (unsigned)opening->settings->cpu_threads;
+    buffer_append_string(&opening->devices->names, "cpu,");
     return add(opening->devices, cpu_device_open(threads, opening->waker, error));
 }
 
@@ -45,6 +46,7 @@ static bool add_gpu(struct opening *opening, unsigned ordinal, struct error *err
         return FAIL(error, ERROR_BAD_REQUEST, "devices names cuda:%u twice", ordinal);
     }
     opening->gpus |= (uint32_t)1 << ordinal;
+    buffer_format(&opening->devices->names, "cuda:%u,", ordinal);
     opening->devices->has_gpu = true;
     opening->devices->driver_version = cuda_driver_version();
     uint64_t spin_ns = opening->settings->spin_us * NS_PER_US;
@@ -86,15 +88,15 @@ static bool add_named(struct opening *opening, const char *name, struct error *e
     return add_gpu(opening, (unsigned)strtoul(number, NULL, 10), error);
 }
 
-bool devices_open(struct devices *devices, const struct settings *settings,
+bool devices_open(struct devices *devices, const char *list, const struct settings *settings,
                   struct device_waker waker, struct error *error)
 {
     struct opening opening = {.devices = devices, .settings = settings, .waker = waker};
     *devices = (struct devices){0};
-    if (strcasecmp(settings->devices, "auto") == 0) {
+    if (strcasecmp(list, "auto") == 0) {
         return add_all(&opening, error);
     }
-    char *names = allocate_string(settings->devices);
+    char *names = allocate_string(list);
     char *rest = NULL;
     bool is_open = true;
     for (char *name = strtok_r(names, ", ", &rest); name && is_open;
@@ -111,4 +113,5 @@ void devices_close(struct devices *devices)
         struct device *device = devices->list[--devices->count];
         device->ops->close(device);
     }
+    buffer_fini(&devices->names);
 }

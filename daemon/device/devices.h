@@ -1,4 +1,4 @@
-// Opens the devices that the settings name.
+// Opens the devices that a list names.
 #pragma once
 
 #include "daemon/device/device.h"
@@ -7,11 +7,12 @@
 struct devices {
     unsigned count;
     struct device *list[MAX_DEVICES];
+    struct buffer names; // what to open to get the same ones again
     bool has_gpu;
     const char *driver_version; // NULL if there is no CUDA driver
 };
 
-// Needs devices_close() even if it fails.
-bool devices_open(struct devices *devices, const struct settings *settings,
+// `list` is as in the setting `devices`. Needs devices_close() even if it fails.
+bool devices_open(struct devices *devices, const char *list, const struct settings *settings,
                   struct device_waker waker, struct error *error);
 void devices_close(struct devices *devices);

@@ -5,11 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct damage {
-    struct range range;
-    struct cause *cause;
-};
-
 struct cause *cause_create(const char *text)
 {
     size_t size = strlen(text) + 1;

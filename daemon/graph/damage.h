@@ -11,6 +11,12 @@ struct cause {
     char text[];
 };
 
+// A range of a damage map.
+struct damage {
+    struct range range;
+    struct cause *cause;
+};
+
 struct cause *cause_create(const char *text);
 struct cause *cause_retain(struct cause *cause);
 void cause_release(struct cause *cause); // takes NULL too

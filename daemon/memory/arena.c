@@ -2,7 +2,6 @@
 
 #include "base/allocate.h"
 #include "base/clock.h"
-#include "base/extents.h"
 #include "base/text.h"
 #include "daemon/log.h"
 
@@ -12,18 +11,6 @@
 #define SLAB_MIN_SIZE (2 * MIB)
 #define SLAB_MAX_SHARED_SIZE (256 * MIB) // a larger block gets a slab of just its size
 #define EMPTY_SLAB_LIFE_NS NS_PER_S
-
-struct slab {
-    struct list in_arena;
-    struct list in_empty;
-    struct arena *arena;
-    struct slab_memory memory;
-    uint64_t number;
-    bool is_single_use;
-    struct extents extents;
-    uint64_t untouched_from; // no block has ever reached this offset
-    uint64_t expiry_ns;      // of an empty slab; 0 until pool_trim() has seen it
-};
 
 static void slab_destroy(struct slab *slab)
 {
@@ -38,6 +25,23 @@ static void slab_destroy(struct slab *slab)
     free(slab);
 }
 
+static struct slab *slab_add(struct arena *arena, struct slab_memory memory)
+{
+    struct pool *pool = arena->pool;
+    uint64_t size = memory.size;
+    struct slab *slab = allocate(sizeof(*slab));
+    slab->arena = arena;
+    slab->memory = memory;
+    slab->number = ++pool->slabs_made;
+    extents_init(&slab->extents, size);
+    list_init(&slab->in_empty);
+    list_append(&arena->slabs, &slab->in_arena);
+    pool->slab_bytes += size;
+    arena->slab_bytes += size;
+    log_debug(LOG_MEMORY, "a new slab of %s on %s", text_size(size).text, pool->device->info.name);
+    return slab;
+}
+
 static struct slab *slab_create(struct arena *arena, uint64_t size, struct error *error)
 {
     struct pool *pool = arena->pool;
@@ -50,17 +54,13 @@ static struct slab *slab_create(struct arena *arena, uint64_t size, struct error
     if (!pool->device->ops->slab_create(pool->device, size, &memory, error)) {
         return NULL;
     }
-    struct slab *slab = allocate(sizeof(*slab));
-    slab->arena = arena;
-    slab->memory = memory;
-    slab->number = ++pool->slabs_made;
-    extents_init(&slab->extents, size);
-    list_init(&slab->in_empty);
-    list_append(&arena->slabs, &slab->in_arena);
-    pool->slab_bytes += size;
-    arena->slab_bytes += size;
-    log_debug(LOG_MEMORY, "a new slab of %s on %s", text_size(size).text, pool->device->info.name);
-    return slab;
+    return slab_add(arena, memory);
+}
+
+struct slab *arena_adopt(struct arena *arena, struct slab_memory memory, struct error *error)
+{
+    struct device *device = arena->pool->device;
+    return device->ops->slab_adopt(device, &memory, error) ? slab_add(arena, memory) : NULL;
 }
 
 void pool_init(struct pool *pool, struct device *device, uint64_t budget_bytes)
@@ -122,13 +122,9 @@ static struct slab *arena_grow(struct arena *arena, uint64_t size, struct error 
                                     round_up(size, granularity), error);
 }
 
-static bool slab_take(struct slab *slab, uint64_t size, struct block *block)
+static void slab_note_block(struct slab *slab, uint64_t offset, uint64_t size, struct block *block)
 {
     struct pool *pool = slab->arena->pool;
-    uint64_t offset = 0;
-    if (!extents_take(&slab->extents, size, &offset)) {
-        return false;
-    }
     *block = (struct block){
         .address = slab->memory.address + offset,
         .size = size,
@@ -139,7 +135,25 @@ static bool slab_take(struct slab *slab, uint64_t size, struct block *block)
     list_remove(&slab->in_empty);
     slab->arena->block_bytes += size;
     pool->block_bytes += size;
-    return true;
+}
+
+static bool slab_take(struct slab *slab, uint64_t size, struct block *block)
+{
+    uint64_t offset = 0;
+    bool is_taken = extents_take(&slab->extents, size, &offset);
+    if (is_taken) {
+        slab_note_block(slab, offset, size, block);
+    }
+    return is_taken;
+}
+
+bool slab_take_at(struct slab *slab, uint64_t offset, uint64_t size, struct block *block)
+{
+    bool is_taken = extents_take_at(&slab->extents, offset, size);
+    if (is_taken) {
+        slab_note_block(slab, offset, size, block);
+    }
+    return is_taken;
 }
 
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error)
@@ -178,14 +192,4 @@ void arena_give(struct arena *arena, struct block *block)
         list_append(&arena->pool->empty_slabs, &slab->in_empty);
     }
     *block = (struct block){0};
-}
-
-int block_descriptor(const struct block *block)
-{
-    return block->slab->memory.descriptor;
-}
-
-uint64_t block_slab_number(const struct block *block)
-{
-    return block->slab->number;
 }

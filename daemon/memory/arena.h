@@ -3,6 +3,7 @@
 // from them. A slab that falls empty is kept for a moment, as its client may well want it again.
 #pragma once
 
+#include "base/extents.h"
 #include "base/list.h"
 #include "daemon/device/device.h"
 
@@ -22,6 +23,18 @@ struct arena {
     struct list slabs;
     uint64_t slab_bytes;
     uint64_t block_bytes;
+};
+
+struct slab {
+    struct list in_arena;
+    struct list in_empty;
+    struct arena *arena;
+    struct slab_memory memory;
+    uint64_t number; // unique in its pool
+    bool is_single_use;
+    struct extents extents;
+    uint64_t untouched_from; // no block has ever reached this offset
+    uint64_t expiry_ns;      // of an empty slab; 0 until pool_trim() has seen it
 };
 
 struct block {
@@ -46,6 +59,6 @@ bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, st
 // No command in flight uses the block.
 void arena_give(struct arena *arena, struct block *block);
 
-// Of the block's slab. The number is unique in its pool.
-int block_descriptor(const struct block *block);
-uint64_t block_slab_number(const struct block *block);
+// After a restart, these take over a slab, given its descriptor and size, and then its blocks.
+struct slab *arena_adopt(struct arena *arena, struct slab_memory memory, struct error *error);
+bool slab_take_at(struct slab *slab, uint64_t offset, uint64_t size, struct block *block);

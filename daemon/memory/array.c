@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-struct validity {
-    struct range range;
-    device_set devices;
-    bool is_written;
-};
-
 static bool validity_equal(const struct range *left_range, const struct range *right_range)
 {
     const struct validity *left = (const struct validity *)left_range;
@@ -32,6 +26,12 @@ struct account *account_create(struct memory *memory)
     for (unsigned i = 0; i < memory->device_count; i++) {
         arena_init(&account->arenas[i], &memory->pools[i]);
     }
+    return account;
+}
+
+struct account *account_retain(struct account *account)
+{
+    account->references++;
     return account;
 }
 
@@ -64,14 +64,13 @@ bool account_fits(const struct account *account, unsigned device)
            (pool->budget_bytes - pool->block_bytes) / 2;
 }
 
-static struct array *array_create_in_steps(struct account *account, uint64_t size, uint64_t step)
+static struct array *array_create_taking(struct account *account, uint64_t size, uint64_t footprint)
 {
     unsigned device_count = account->memory->device_count;
     struct array *array = allocate(sizeof(*array) + device_count * sizeof(struct copy));
-    account->references++;
-    array->footprint = round_up(size, step);
+    array->footprint = footprint;
     account->array_bytes += array->footprint;
-    array->account = account;
+    array->account = account_retain(account);
     array->size = size;
     array->handles = 1;
     array->references = 1;
@@ -83,7 +82,7 @@ static struct array *array_create_in_steps(struct account *account, uint64_t siz
 
 struct array *array_create(struct account *account, uint64_t size)
 {
-    return array_create_in_steps(account, size, BLOCK_ALIGNMENT);
+    return array_create_taking(account, size, round_up(size, BLOCK_ALIGNMENT));
 }
 
 struct array *array_create_exportable(struct account *account, uint64_t size)
@@ -93,7 +92,7 @@ struct array *array_create_exportable(struct account *account, uint64_t size)
     for (unsigned i = 0; i < account->memory->device_count; i++) {
         step = max_u64(step, account->memory->pools[i].device->info.slab_granularity);
     }
-    struct array *array = array_create_in_steps(account, size, step);
+    struct array *array = array_create_taking(account, size, round_up(size, step));
     array->is_exportable = true;
     return array;
 }
@@ -102,11 +101,11 @@ struct array *array_create_at(struct account *account, uint64_t size,
                               const device_address *addresses, void (*release_owner)(void *),
                               void *owner)
 {
-    struct array *array = array_create(account, size);
+    struct array *array = array_create_taking(account, size, round_up(2 * size, BLOCK_ALIGNMENT));
     array->release_owner = release_owner;
     array->owner = owner;
     for (unsigned i = 0; i < account->memory->device_count; i++) {
-        array->copies[i].block.address = addresses[i];
+        array->copies[i].address = addresses[i];
         if (!addresses[i]) {
             array->devices &= ~DEVICE_BIT(i);
         }
@@ -156,19 +155,37 @@ void array_release(struct array *array)
     free(array);
 }
 
+static void note_block(struct array *array, unsigned device)
+{
+    if (!array->owner) {
+        array->copies[device].address = array->copies[device].block.address;
+    }
+}
+
 bool array_allocate(struct array *array, unsigned device, struct error *error)
 {
     struct arena *arena = &array->account->arenas[device];
     struct block *block = &array->copies[device].block;
-    return (array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
-                                 : arena_take(arena, array->footprint, block, error)) ||
+    bool is_taken = array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
+                                         : arena_take(arena, array->footprint, block, error);
+    note_block(array, device);
+    return is_taken ||
            FAIL_AT(error, "no room for an array of %s on device %u: ", text_size(array->size).text,
                    device);
+}
+
+bool array_adopt(struct array *array, struct slab *slab, unsigned device, uint64_t offset)
+{
+    bool is_taken = slab->arena == &array->account->arenas[device] &&
+                    slab_take_at(slab, offset, array->footprint, &array->copies[device].block);
+    note_block(array, device);
+    return is_taken;
 }
 
 void array_deallocate(struct array *array, unsigned device)
 {
     arena_give(&array->account->arenas[device], &array->copies[device].block);
+    note_block(array, device);
 }
 
 void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,

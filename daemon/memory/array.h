@@ -2,6 +2,9 @@
 // first used there. For each range it knows which copies are valid, as of the tasks issued so far.
 // A range that was never written is valid everywhere, because every copy starts out the same: as
 // zeros, or for a module's variable as its initial value.
+//
+// A module's variable lies in the module, which a restart loses. So its block is a backup: the
+// first half follows every write, and the second holds the initial value.
 #pragma once
 
 #include "daemon/graph/graph.h"
@@ -25,9 +28,16 @@ struct account {
     struct arena arenas[];
 };
 
+struct validity {
+    struct range range;
+    device_set devices;
+    bool is_written;
+};
+
 struct copy {
+    device_address address; // of its first byte: in the block, or in a module
     struct block block;
-    struct mark cleared; // where its zeroing ends, if it needed any
+    struct mark prepared; // where the block's zeroing or first backup ends, if it needed any
 };
 
 struct array {
@@ -41,13 +51,14 @@ struct array {
     device_set devices;  // that can hold it
     bool is_moving;      // between two devices
     struct range_map validity;
-    // For memory that belongs to something else, which this releases.
+    // For a variable, which holds on to its module with these.
     void (*release_owner)(void *owner);
     void *owner;
     struct copy copies[];
 };
 
 struct account *account_create(struct memory *memory);
+struct account *account_retain(struct account *account);
 void account_release(struct account *account);
 uint64_t account_used_bytes(const struct account *account);
 // Whether a device has room for all the account's arrays that are not there yet.
@@ -56,7 +67,7 @@ bool account_fits(const struct account *account, unsigned device);
 // A new array has one handle.
 struct array *array_create(struct account *account, uint64_t size);
 struct array *array_create_exportable(struct account *account, uint64_t size);
-// An array that lies at these addresses, one for each device or 0, and nowhere else.
+// A variable that lies at these addresses, one for each device or 0, and nowhere else.
 struct array *array_create_at(struct account *account, uint64_t size,
                               const device_address *addresses, void (*release_owner)(void *),
                               void *owner);
@@ -68,6 +79,9 @@ void array_release(struct array *array);
 bool array_allocate(struct array *array, unsigned device, struct error *error);
 // Undoes that, before any use.
 void array_deallocate(struct array *array, unsigned device);
+
+// Takes over a block of an adopted slab.
+bool array_adopt(struct array *array, struct slab *slab, unsigned device, uint64_t offset);
 
 // A read adds a device to a range's valid copies; a write leaves only that one.
 void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,

@@ -7,6 +7,7 @@
 
 _Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffer");
 
+#define CLOSE_RESTART 1012
 #define STALL_CHECK_MS 100
 // Enough of an oversized binary message to find its id in.
 #define OVERSIZE_KEPT_SIZE (64 * KIB)
@@ -105,17 +106,27 @@ static void connection_pace(struct connection *connection)
     }
 }
 
+static void forget_if_sent(struct connection *connection)
+{
+    if (!lws_partial_buffered(connection->socket)) {
+        message_destroy(connection->sending);
+        connection->sending = NULL;
+    }
+}
+
 // Writes at once, which saves a trip round the loop. libwebsockets copies what the socket does not
 // take, and nothing may be written until that has gone. So large messages wait for room.
 static bool connection_send(struct connection *connection)
 {
     struct message *message = NULL;
+    forget_if_sent(connection);
     while (!waits_to_write(connection) && (message = client_take_message(connection->client))) {
         int written = lws_write(connection->socket, (unsigned char *)message->data, message->size,
                                 message->is_binary ? LWS_WRITE_BINARY : LWS_WRITE_TEXT);
         connection->is_choked = written >= 0 && message->size >= LARGE_MESSAGE_SIZE &&
                                 lws_send_pipe_choked(connection->socket);
-        message_destroy(message);
+        connection->sending = message;
+        forget_if_sent(connection);
         if (written < 0) {
             return false;
         }
@@ -141,6 +152,29 @@ static void connection_update(struct channel *channel)
     }
 }
 
+static void connection_adopt(struct channel *channel, struct client *client)
+{
+    CONTAINER_OF(channel, struct connection, channel)->client = client;
+}
+
+// The closing frame is written raw, since libwebsockets would go on to close the socket.
+static int connection_hand_over(struct channel *channel)
+{
+    struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
+    unsigned char frame[LWS_PRE + 4] = {
+        [LWS_PRE] = 0x88, 2, CLOSE_RESTART >> 8, CLOSE_RESTART & 255};
+    forget_if_sent(connection);
+    if (connection->sending) {
+        client_return_message(connection->client, connection->sending);
+        connection->sending = NULL;
+    } else if (!lws_partial_buffered(connection->socket)) {
+        lws_write(connection->socket, frame + LWS_PRE, sizeof(frame) - LWS_PRE, LWS_WRITE_HTTP);
+    }
+    int descriptor = lws_get_socket_fd(connection->socket);
+    shutdown(descriptor, SHUT_WR);
+    return descriptor;
+}
+
 void connection_writable(struct connection *connection)
 {
     connection->is_choked = false;
@@ -159,7 +193,11 @@ bool connection_open(struct connection *connection, struct connections *all, str
         setsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE},
                    sizeof(int));
     }
-    connection->channel.update = connection_update;
+    connection->channel = (struct channel){
+        .update = connection_update,
+        .adopt = connection_adopt,
+        .hand_over = connection_hand_over,
+    };
     connection->all = all;
     connection->socket = socket;
     list_init(&connection->in_stalled);
@@ -215,6 +253,7 @@ void connection_close(struct connection *connection)
 {
     if (connection->all) {
         connection_detach(connection);
+        message_destroy(connection->sending);
         buffer_fini(&connection->message);
         connection->all->count--;
     }

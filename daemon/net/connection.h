@@ -24,8 +24,9 @@ struct connection {
     bool is_paused;
     bool is_choked; // the socket may lack room for another large message
     struct list in_stalled;
-    struct buffer message; // so far
-    uint64_t message_size; // including what was not kept
+    struct message *sending; // while libwebsockets holds a part of it
+    struct buffer message;   // so far
+    uint64_t message_size;   // including what was not kept
 };
 
 void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,

@@ -79,29 +79,50 @@ bool listener_open_unix(struct listener *listener, const char *path, mode_t mode
            fail_listen(path, error);
 }
 
-static bool bind_tcp(struct listener *listener, const struct addrinfo *found, const char *address,
-                     struct error *error)
+static bool refuse_host(const char *address, struct error *error)
 {
-    int on = 1;
-    int descriptor = listener->descriptor = socket(found->ai_family, SOCKET_TYPE, 0);
-    struct sockaddr_storage bound;
+    return FAIL(error, ERROR_BAD_REQUEST,
+                "listen cannot be \"%.100s\": tokens travel in the clear, so only loopback "
+                "addresses are served; reach them through an SSH tunnel",
+                address);
+}
+
+bool listener_adopt(struct listener *listener, int descriptor, struct error *error)
+{
+    struct sockaddr_storage bound = {0};
     socklen_t size = sizeof(bound);
-    // Accepted sockets inherit TCP_NODELAY.
-    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) != 0 ||
-        setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0 ||
-        bind(descriptor, found->ai_addr, found->ai_addrlen) != 0 ||
-        listen(descriptor, SOMAXCONN) != 0 ||
+    listener->descriptor = descriptor;
+    if (fcntl(descriptor, F_SETFL, O_NONBLOCK) != 0 ||
         getsockname(descriptor, (struct sockaddr *)&bound, &size) != 0) {
-        return fail_listen(address, error);
+        return fail_listen("an inherited socket", error);
     }
+    if (bound.ss_family == AF_UNIX) {
+        snprintf(listener->name, sizeof(listener->name), "%s",
+                 ((struct sockaddr_un *)&bound)->sun_path);
+        return true;
+    }
+    // Accepted sockets inherit it.
+    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     char host[INET6_ADDRSTRLEN];
     char port[8];
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    bool is_six = found->ai_family == AF_INET6;
+    bool is_six = bound.ss_family == AF_INET6;
     snprintf(listener->name, sizeof(listener->name), "ws://%s%s%s:%s/v1", is_six ? "[" : "", host,
              is_six ? "]" : "", port);
-    return true;
+    return host_is_loopback(host) || refuse_host(listener->name, error);
+}
+
+static bool bind_tcp(struct listener *listener, const struct addrinfo *found, const char *address,
+                     struct error *error)
+{
+    int descriptor = listener->descriptor = socket(found->ai_family, SOCKET_TYPE, 0);
+    if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(descriptor, found->ai_addr, found->ai_addrlen) != 0 ||
+        listen(descriptor, SOMAXCONN) != 0) {
+        return fail_listen(address, error);
+    }
+    return listener_adopt(listener, descriptor, error);
 }
 
 bool listener_open_tcp(struct listener *listener, const char *address, struct error *error)
@@ -114,10 +135,7 @@ bool listener_open_tcp(struct listener *listener, const char *address, struct er
                     address);
     }
     if (!host_is_loopback(authority.host)) {
-        return FAIL(error, ERROR_BAD_REQUEST,
-                    "listen cannot be \"%.100s\": tokens travel in the clear, so only loopback "
-                    "addresses are served; reach them through an SSH tunnel",
-                    address);
+        return refuse_host(address, error);
     }
     struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;

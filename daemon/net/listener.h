@@ -18,4 +18,6 @@ bool listener_open_unix(struct listener *listener, const char *path, mode_t mode
                         struct error *error);
 // `address` is HOST:PORT, and must be a loopback address.
 bool listener_open_tcp(struct listener *listener, const char *address, struct error *error);
+// Takes over a socket that already listens.
+bool listener_adopt(struct listener *listener, int descriptor, struct error *error);
 void listener_close(struct listener *listener);

@@ -28,6 +28,7 @@ static void code_destroy(struct code *code)
         image_release((struct image *)program->image);
     }
     resource_fini(&code->output);
+    free(code->has_run);
     free(code->failure);
     free(code);
 }
@@ -131,6 +132,9 @@ struct code *code_acquire(struct sched *sched, struct image *const *images)
             };
             code->histories[i] =
                 allocate_array(image->kernel_count * HISTORY_SIZE_CLASSES, sizeof(struct history));
+            if (!code->has_run) {
+                code->has_run = allocate_array(image->kernel_count, sizeof(bool));
+            }
             code->has_output_buffer |= image->has_output_buffer;
             has_state |= image->variable_count || image->has_output_buffer;
             queue_job(code_retain(code), i, COMMAND_LOAD);
@@ -170,6 +174,32 @@ bool code_wait(struct code *code, struct code_waiter *waiter)
         list_append(&code->waiters, &waiter->link);
     }
     return code->pending_jobs;
+}
+
+const struct image *code_image(const struct code *code)
+{
+    const struct program *program = code->programs;
+    while (!program->image) {
+        program++;
+    }
+    return program->image;
+}
+
+static void release_owner(void *code)
+{
+    code_release(code);
+}
+
+struct array *code_make_variable(struct code *code, size_t index, struct account *account)
+{
+    device_address addresses[MAX_DEVICES] = {0};
+    for (unsigned i = 0; i < code->sched->engine_count; i++) {
+        if (code->programs[i].image) {
+            addresses[i] = code->programs[i].variables[index];
+        }
+    }
+    return array_create_at(account, code_image(code)->variables[index].size, addresses,
+                           release_owner, code_retain(code));
 }
 
 void codes_drop_unused(struct sched *sched)

@@ -23,6 +23,7 @@ struct code {
     struct resource output; // a token that keeps launches that print apart
     struct program programs[MAX_DEVICES];
     struct history *histories[MAX_DEVICES];
+    bool *has_run; // for each kernel: whether a launch of it has ended without a fault
 };
 
 // Finds or starts loading the code of these images: one for each device, or NULL to leave it out.
@@ -32,6 +33,11 @@ void code_release(struct code *code);
 
 // Returns false if loading has already ended. Otherwise `loaded` is called once it has.
 bool code_wait(struct code *code, struct code_waiter *waiter);
+
+// The image on its first device. All of them look the same from outside.
+const struct image *code_image(const struct code *code);
+// An array that is one of its variables, once it is loaded.
+struct array *code_make_variable(struct code *code, size_t index, struct account *account);
 
 // Unloads what nobody uses.
 void codes_drop_unused(struct sched *sched);

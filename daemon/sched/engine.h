@@ -38,6 +38,16 @@ struct stream {
     uint64_t ended;
 };
 
+// See solo.h.
+struct claim {
+    const struct entity *entity; // only to compare with
+    uint64_t task_number;        // or 0, if all the entity's tasks may run
+    uint64_t number;             // among its engine's claims
+    uint64_t made_ns;
+    uint64_t until_ns;
+    unsigned running; // launches that hold it
+};
+
 struct engine {
     struct sched *sched;
     struct device *device;
@@ -55,6 +65,7 @@ struct engine {
     uint64_t last_job_before_chores;
     bool admits_short_work; // while urgent chores wait
 
+    struct claim claim;
     struct stream streams[DEVICE_MAX_STREAMS];
 };
 

@@ -4,6 +4,7 @@
 #include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
 #include "daemon/sched/sched.h"
+#include "daemon/sched/solo.h"
 #include "daemon/sched/supply.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 static device_address use_address(const struct task *task, size_t index)
 {
     const struct use *use = &task->node.uses[index];
-    return use_array(use)->copies[task->engine->index].block.address + use->begin;
+    return use_array(use)->copies[task->engine->index].address + use->begin;
 }
 
 static uint64_t first_use_size(const struct task *task)
@@ -60,7 +61,10 @@ static void end_job(struct job *job)
     } else if (task->kind == TASK_LAUNCH && command->end_ns) {
         history_record(code_history(task), duration_ns);
     }
-    if (goes_in_pieces(task)) {
+    if (task->kind == TASK_LAUNCH) {
+        task->code->has_run[task->kernel] = true;
+        solo_end(task);
+    } else if (goes_in_pieces(task)) {
         task->entity->ops->give_piece(task, command->transfer.host);
         free(job);
     }
@@ -83,7 +87,7 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
         const struct use *use = &task->node.uses[i];
         if (!use->is_token) {
             struct array *array = use_array(use);
-            engine_need_wait(engine, task->stream, array->copies[engine->index].cleared, &waits);
+            engine_need_wait(engine, task->stream, array->copies[engine->index].prepared, &waits);
             array_note_access(array, use->begin, use->end, use->access, engine->index);
         }
     }
@@ -92,9 +96,43 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
     job->command.estimate_ns = estimate_ns;
     job->command.is_awaited = task->is_awaited || task->is_serial;
     job->command.is_timed |= task->is_timed || engine->sched->policies->timers;
+    // A deadline or a fault must not be blamed on another client's command.
+    const struct job *previous = list_last(&task->stream->jobs, struct job, link);
+    job->command.is_apart = task->has_own_timeout || task->is_solo ||
+                            (previous && previous->task->entity != task->entity);
     engine_add_job(engine, task->stream, job, &waits);
+    task->first_sequence = task->mark.sequence ? task->first_sequence : job->command.mark.sequence;
     task->mark = job->command.mark;
     task->job_count++;
+}
+
+static void end_backup(struct job *job)
+{
+    struct task *task = job->task;
+    if (job->command.failure) {
+        task_fail(task, job->command.failure);
+    }
+    free(job);
+    task->job_count--;
+    task_advance(task);
+}
+
+// A task has not ended until the variables that it wrote can survive a restart.
+static void add_backups(struct task *task)
+{
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        const struct use *use = &task->node.uses[i];
+        if (!use->is_token && use->access & ACCESS_OUT && use_array(use)->owner) {
+            struct job *job = allocate(sizeof(*job));
+            supply_describe_backup(&job->command, &use_array(use)->copies[task->engine->index],
+                                   use->begin, use->end);
+            job->task = task;
+            job->end = end_backup;
+            engine_add_job(task->engine, task->stream, job, NULL);
+            task->mark = job->command.mark;
+            task->job_count++;
+        }
+    }
 }
 
 static void bind_launch(struct task *task, struct command *command)
@@ -202,7 +240,7 @@ static enum task_state supply_loan(struct task *task)
 {
     enum task_state state = supply_task(task);
     const struct engine *engine = task->engine;
-    struct mark cleared = use_array(&task->node.uses[0])->copies[engine->index].cleared;
+    struct mark cleared = use_array(&task->node.uses[0])->copies[engine->index].prepared;
     if (state != TASK_READY) {
         return state;
     }
@@ -216,19 +254,15 @@ static enum task_state try_issue(struct task *task)
         return state;
     }
     struct device *device = task->engine->device;
-    const char *failure = device->ops->failure(device);
-    if (failure) {
-        struct error error;
-        error_set(&error, ERROR_FAILED, "device %u has stopped: %s", task->engine->index, failure);
-        task_fail(task, &error);
-        return TASK_VOID;
+    if (device->ops->failure(device)) {
+        return TASK_PARKED; // until the restart
     }
     if (task->kind == TASK_LOAN) {
         return chores_admit(task->engine, 0) ? supply_loan(task) : TASK_PARKED;
     }
     uint64_t estimate_ns = task_estimate_ns(task);
     if (!chores_admit(task->engine, estimate_ns) ||
-        (task->stream && !stream_has_room(task->stream))) {
+        (task->stream && !stream_has_room(task->stream)) || !solo_admits(task)) {
         return TASK_PARKED;
     }
     struct stream *stream = task->stream ? task->stream : policy_new_stream(task);
@@ -241,7 +275,9 @@ static enum task_state try_issue(struct task *task)
         return issue_pieces(task);
     }
     bind_command(task, &task->job.command);
+    solo_begin(task);
     add_job(task, &task->job, estimate_ns);
+    add_backups(task);
     return TASK_ISSUED;
 }
 

@@ -50,6 +50,7 @@ struct policies {
     double data_threshold;
     uint64_t max_streams; // for each priority on each device
     bool timers;
+    uint64_t solo_ms; // see solo.h
 };
 
 struct task;

@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
+#include "daemon/sched/deadline.h"
 #include "daemon/sched/issue.h"
 
 #include <assert.h>
@@ -18,6 +19,8 @@ void sched_init(struct sched *sched, struct device *const *devices, unsigned dev
     *sched = (struct sched){
         .policies = policies,
         .memory.device_count = device_count,
+        .retry_ns = UINT64_MAX,
+        .watch_ns = UINT64_MAX,
         .engine_count = device_count,
         .engines = allocate_array(device_count, sizeof(struct engine)),
     };
@@ -55,6 +58,16 @@ bool sched_is_idle(const struct sched *sched)
         }
     }
     return sched->counts.unfinished == 0;
+}
+
+bool sched_is_drained(const struct sched *sched)
+{
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        if (sched->engines[i].job_count) {
+            return false;
+        }
+    }
+    return true;
 }
 
 void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
@@ -128,6 +141,12 @@ bool sched_cancel(struct task *task, const struct error *error)
     return true;
 }
 
+void sched_resume_loan(struct task *task, unsigned device)
+{
+    task->engine = &task->entity->sched->engines[device];
+    task_lend(task);
+}
+
 void sched_end_loan(struct task *task, const struct error *error, uint64_t now_ns)
 {
     assert(task->state == TASK_LENT);
@@ -175,13 +194,16 @@ static bool has_work(const struct sched *sched)
             return true;
         }
     }
-    return !list_is_empty(&sched->finishing);
+    return !list_is_empty(&sched->finishing) || sched->should_retry;
 }
 
-uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
+static uint64_t issue_all(struct sched *sched)
 {
     uint64_t deadline_ns = UINT64_MAX;
-    sched->now_ns = now_ns;
+    if (sched->now_ns >= sched->retry_ns) {
+        sched->retry_ns = UINT64_MAX;
+        sched->should_retry = true;
+    }
     do {
         finish_tasks(sched);
         for (unsigned i = 0; i < sched->engine_count; i++) {
@@ -196,10 +218,20 @@ uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
     } while (has_work(sched));
     for (unsigned i = 0; i < sched->engine_count; i++) {
         chores_start_if_idle(&sched->engines[i]);
+    }
+    return min_u64(deadline_ns, sched->retry_ns);
+}
+
+uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
+{
+    sched->now_ns = now_ns;
+    finish_tasks(sched);
+    uint64_t deadline_ns = sched->is_paused ? UINT64_MAX : issue_all(sched);
+    for (unsigned i = 0; i < sched->engine_count; i++) {
         engine_flush(&sched->engines[i]);
         deadline_ns = min_u64(deadline_ns, pool_trim(&sched->memory.pools[i], now_ns));
     }
-    return deadline_ns;
+    return min_u64(deadline_ns, sched->watch_ns);
 }
 
 uint64_t sched_run(struct sched *sched, uint64_t now_ns)
@@ -208,5 +240,6 @@ uint64_t sched_run(struct sched *sched, uint64_t now_ns)
     for (unsigned i = 0; i < sched->engine_count; i++) {
         sched->should_retry |= engine_collect(&sched->engines[i]);
     }
+    deadlines_check(sched);
     return sched_issue(sched, now_ns);
 }

@@ -22,6 +22,8 @@ struct entity_ops {
     // A loan has begun: its range is on its engine's device, and is the entity's until it calls
     // sched_end_loan().
     void (*lent)(struct task *task);
+    // A task has failed, but is stuck on its device: it will finish late, or never.
+    void (*doomed)(struct task *task);
     void (*finished)(struct task *task);
 };
 
@@ -37,6 +39,10 @@ struct entity {
     size_t parked_count;
     struct heap ready;
     uint64_t device_time_ns;
+    // After faults: see solo.h.
+    uint64_t probation_until_ns;
+    uint64_t paused_until_ns; // for first runs, and if it is blamed for all launches
+    bool is_blamed;
 };
 
 struct task_counts {
@@ -60,8 +66,12 @@ struct sched {
     struct list turns[PRIORITY_COUNT]; // of entities
     struct list parked;                // of tasks, in the order parked
     struct list finishing;
-    bool should_retry; // the parked tasks
-    unsigned turn;     // of the round-robin placement
+    bool should_retry;  // the parked tasks
+    uint64_t retry_ns;  // when they are retried anyway
+    uint64_t watch_ns;  // no deadline is earlier
+    uint64_t hung_task; // the number of one, or 0
+    bool is_paused;     // tasks may finish, but none is issued; the owner sets it
+    unsigned turn;      // of the round-robin placement
 
     struct list shared_codes; // least recently released first
     size_t unused_codes;
@@ -76,6 +86,9 @@ void sched_fini(struct sched *sched);
 // Whether no task is unfinished and no device has work, or will be given any.
 bool sched_is_idle(const struct sched *sched);
 
+// Whether no device has work.
+bool sched_is_drained(const struct sched *sched);
+
 void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
                  enum priority priority);
 // Its tasks have all finished.
@@ -88,6 +101,8 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
 // Fails a task that is not wholly issued, and says whether it was in time.
 bool sched_cancel(struct task *task, const struct error *error);
 
+// Has a loan that was just submitted begin at once on a device, as it had before a restart.
+void sched_resume_loan(struct task *task, unsigned device);
 // Ends a loan that has begun. With an error, it fails.
 void sched_end_loan(struct task *task, const struct error *error, uint64_t now_ns);
 

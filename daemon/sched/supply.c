@@ -7,6 +7,7 @@
 
 #define MOVE_PIECE_SIZE (8 * MIB)
 
+// Zeroes a new block, or for a variable notes its initial value there.
 struct clearing {
     struct job job;
     struct array *array;
@@ -16,6 +17,7 @@ struct clearing {
 struct move {
     struct job down;
     struct job up;
+    struct job backup; // of a variable
     struct task *task;
     struct array *array;
     struct gap gap;
@@ -34,21 +36,29 @@ static void end_clearing(struct job *job)
     free(clearing);
 }
 
-static void start_clearing(struct engine *engine, struct array *array)
+// `offset` chooses the half of a variable's block.
+static void start_clearing(struct engine *engine, struct array *array, uint64_t offset)
 {
     struct copy *copy = &array->copies[engine->index];
     struct clearing *clearing = allocate(sizeof(*clearing));
     struct command *command = &clearing->job.command;
     clearing->array = array_retain(array);
     clearing->job.end = end_clearing;
-    command->kind = COMMAND_FILL;
-    command->fill.to = copy->block.address;
-    // A borrower sees the whole allocation.
-    command->fill.size = array->is_exportable ? copy->block.size : array->size;
-    command->fill.pattern_size = 1;
+    if (array->owner) {
+        command->kind = COMMAND_COPY;
+        command->transfer.from = copy->address;
+        command->transfer.to = copy->block.address + offset;
+        command->transfer.size = array->size;
+    } else {
+        command->kind = COMMAND_FILL;
+        command->fill.to = copy->block.address;
+        // A borrower sees the whole allocation.
+        command->fill.size = array->is_exportable ? copy->block.size : array->size;
+        command->fill.pattern_size = 1;
+    }
     command->estimate_ns = engine_copy_ns(array->size);
     engine_add_job(engine, service_stream(engine), &clearing->job, NULL);
-    copy->cleared = command->mark;
+    copy->prepared = command->mark;
 }
 
 // Whether the task replaces every byte of an array without looking at any.
@@ -106,9 +116,12 @@ static bool allocate_from(struct task *task, size_t index, struct error *error)
             array_deallocate(array, device);
             return false;
         }
-        if (!array->copies[device].block.is_zeroed &&
-            (array->is_exportable || !overwrites(task, array))) {
-            start_clearing(task->engine, array);
+        if (array->owner) {
+            start_clearing(task->engine, array, 0);
+            start_clearing(task->engine, array, array->size);
+        } else if (!array->copies[device].block.is_zeroed &&
+                   (array->is_exportable || !overwrites(task, array))) {
+            start_clearing(task->engine, array, 0);
         }
         break;
     }
@@ -150,7 +163,7 @@ static void end_move(struct move *move, const struct error *failure)
 static void add_leg(struct move *move, struct job *job, struct engine *engine)
 {
     struct command *command = &job->command;
-    device_address address = move->array->copies[engine->index].block.address + move->gap.begin;
+    device_address address = move->array->copies[engine->index].address + move->gap.begin;
     command->kind = job == &move->up ? COMMAND_UPLOAD : COMMAND_DOWNLOAD;
     command->transfer.from = address;
     command->transfer.to = address;
@@ -161,9 +174,31 @@ static void add_leg(struct move *move, struct job *job, struct engine *engine)
     engine_add_job(engine, service_stream(engine), job, NULL);
 }
 
+void supply_describe_backup(struct command *command, const struct copy *copy, uint64_t begin,
+                            uint64_t end)
+{
+    command->kind = COMMAND_COPY;
+    command->transfer.from = copy->address + begin;
+    command->transfer.to = copy->block.address + begin;
+    command->transfer.size = end - begin;
+    command->estimate_ns = engine_copy_ns(end - begin);
+}
+
+static void end_backup(struct job *job)
+{
+    end_move(CONTAINER_OF(job, struct move, backup), job->command.failure);
+}
+
 static void end_upload(struct job *job)
 {
-    end_move(CONTAINER_OF(job, struct move, up), job->command.failure);
+    struct move *move = CONTAINER_OF(job, struct move, up);
+    if (job->command.failure || !move->array->owner) {
+        end_move(move, job->command.failure);
+        return;
+    }
+    supply_describe_backup(&move->backup.command, &move->array->copies[job->engine->index],
+                           move->gap.begin, move->gap.end);
+    engine_add_job(job->engine, service_stream(job->engine), &move->backup, NULL);
 }
 
 static void end_download(struct job *job)
@@ -183,6 +218,7 @@ static void start_move(struct task *task, struct array *array, struct gap gap)
     *move = (struct move){
         .down.end = end_download,
         .up.end = end_upload,
+        .backup.end = end_backup,
         .task = task,
         .array = array,
         .gap = gap,
@@ -199,7 +235,9 @@ enum task_state supply_task(struct task *task)
         return TASK_PARKED;
     }
     if (!allocate_from(task, 0, &error)) {
-        if (error.code == ERROR_OUT_OF_MEMORY && memory_may_come(task)) {
+        // After another's fault, the task waits for the restart.
+        if (error.code == ERROR_FAULT ||
+            (error.code == ERROR_OUT_OF_MEMORY && memory_may_come(task))) {
             return TASK_PARKED;
         }
         task_fail(task, &error);

@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "daemon/log.h"
 #include "daemon/sched/code.h"
+#include "daemon/sched/deadline.h"
 #include "daemon/sched/sched.h"
 
 #include <stdio.h>
@@ -49,7 +50,9 @@ void task_set_state(struct task *task, enum task_state state)
 static void task_start(struct task *task)
 {
     task->has_started = true;
+    task->running_since_ns = task->entity->sched->now_ns;
     task->entity->sched->counts.running++;
+    deadline_watch(task);
     task->entity->ops->started(task);
 }
 
@@ -119,13 +122,18 @@ bool task_check_inputs(struct task *task)
         return true;
     }
     const struct binding *binding = &task->bindings[index];
-    char argument[32];
-    snprintf(argument, sizeof(argument), "argument %u", binding->argument);
+    char subject[81];
+    if (binding->argument) {
+        snprintf(subject, sizeof(subject), "argument %u", binding->argument);
+    } else {
+        snprintf(subject, sizeof(subject), "%s%s", task->kind == TASK_LAUNCH ? "the variable " : "",
+                 binding->label);
+    }
     struct error error;
     error_set(&error, ERROR_DEPENDENCY_FAILED,
               "%.80s: %.80s holds no valid data until it is overwritten (by write, fill or an "
               "\"out\" argument), because %s",
-              task->name, binding->argument ? argument : binding->label, cause->text);
+              task->name, subject, cause->text);
     // Whatever else went wrong with a task that ran on spoiled input is only a symptom.
     free(task->failure);
     task->failure = NULL;
@@ -158,7 +166,7 @@ void task_finish(struct task *task)
 {
     struct entity *entity = task->entity;
     bool was_issued = task->state == TASK_ISSUED;
-    if (was_issued) {
+    if (was_issued && !task->overdue_since_ns) {
         // It was issued on trust, ahead of its parents.
         task_check_inputs(task);
     }

@@ -37,7 +37,7 @@ enum task_state {
 struct binding {
     device_address *pointer; // a launch's argument, which gets the range's address; or NULL
     unsigned argument;       // counted from 1; or 0, and then:
-    const char *label;
+    const char *label;       // or the name of a launch's variable
 };
 
 struct task {
@@ -49,7 +49,10 @@ struct task {
     device_set devices; // where it may run
     bool is_awaited;
     bool is_timed;
-    struct code *code; // of a launch
+    bool is_rerun;        // it may have started before a fault
+    bool has_own_timeout; // which may be short, so its start must be known exactly
+    uint64_t timeout_ns;  // from its start; 0 for none
+    struct code *code;    // of a launch
     size_t kernel;
     // The submitter describes a launch, a write's `host` or a fill's pattern in the command. The
     // scheduler adds what depends on the device. A read with no `host` goes to its entity in
@@ -69,9 +72,15 @@ struct task {
     bool needs_parents_finished; // and not only issued
     bool is_spent;               // it has passed its stream to a child
     bool has_started;
+    bool is_solo;
+    uint64_t claimed_ns;
+    uint64_t claim_number;
+    uint64_t running_since_ns;
+    uint64_t overdue_since_ns;
     struct engine *engine; // once placed
     struct stream *stream;
-    struct mark mark; // of its last job
+    uint64_t first_sequence; // of its first job
+    struct mark mark;        // of its last job
     uint64_t bytes_issued;
     struct error *failure;
     struct cause *cause; // of a failure that it only passes on

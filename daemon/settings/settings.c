@@ -2,7 +2,6 @@
 
 #include "base/allocate.h"
 #include "base/text.h"
-#include "protocol/json.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -59,22 +58,37 @@ static bool find_word(const char *const *words, const char *text, unsigned *inde
     return false;
 }
 
+// How many pairs of neighbouring letters of one word the other lacks.
+static size_t count_foreign_pairs(const char *word, const char *other)
+{
+    size_t count = 0;
+    for (; word[0] && word[1]; word++) {
+        const char *at = other;
+        while (*at && (fold(at[0]) != fold(word[0]) || fold(at[1]) != fold(word[1]))) {
+            at++;
+        }
+        count += !*at;
+    }
+    return count;
+}
+
 const struct setting *setting_find(const char *key, struct error *error)
 {
+    const struct setting *nearest = setting_table;
+    size_t least = SIZE_MAX;
     for (const struct setting *setting = setting_table; setting->key; setting++) {
         if (words_equal(setting->key, key)) {
             return setting;
         }
+        size_t distance =
+            2 * count_foreign_pairs(key, setting->key) + count_foreign_pairs(setting->key, key);
+        nearest = distance < least ? setting : nearest;
+        least = min_u64(distance, least);
     }
-    struct buffer keys = {0};
-    for (const struct setting *setting = setting_table; setting->key; setting++) {
-        if (!strchr(setting->key, '.')) {
-            buffer_format(&keys, "%s, ", setting->key);
-        }
-    }
-    error_set(error, ERROR_NOT_FOUND, "there is no setting \"%.48s\"; there are %slog.COMPONENT",
-              key, buffer_string(&keys));
-    buffer_fini(&keys);
+    error_set(error, ERROR_NOT_FOUND,
+              "there is no setting \"%.48s\"; the nearest is %s, and \"grctl get\" or "
+              "\"grd --settings\" lists them all",
+              key, nearest->key);
     return NULL;
 }
 
@@ -146,6 +160,21 @@ bool setting_parse(const struct setting *setting, struct settings *settings, con
               buffer_string(&accepted));
     buffer_fini(&accepted);
     return false;
+}
+
+bool setting_parse_json(const struct setting *setting, struct settings *settings,
+                        const cJSON *value, struct error *error)
+{
+    struct buffer text = {0};
+    if (cJSON_IsNumber(value)) {
+        json_put_double(&text, NULL, value->valuedouble);
+    } else {
+        const char *flag = cJSON_IsTrue(value) ? "true" : "false";
+        buffer_append_string(&text, cJSON_IsString(value) ? value->valuestring : flag);
+    }
+    bool is_set = setting_parse(setting, settings, buffer_string(&text), error);
+    buffer_fini(&text);
+    return is_set;
 }
 
 bool settings_set(struct settings *settings, const char *key, const char *text, struct error *error)

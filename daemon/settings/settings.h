@@ -4,7 +4,9 @@
 #include "base/buffer.h"
 #include "daemon/log.h"
 #include "daemon/sched/policy.h"
-#include "protocol/error.h"
+#include "protocol/json.h"
+
+#define MAX_SETTINGS 128
 
 struct settings {
     char *socket;
@@ -25,6 +27,14 @@ struct settings {
     uint64_t max_queued;
     uint64_t max_queued_bytes;
     uint64_t max_unsent;
+
+    uint64_t task_timeout_ms;
+    uint64_t orphan_timeout_ms;
+    uint64_t fault_allowance;
+    uint64_t max_fault_pause_ms;
+    uint64_t resume_grace_ms;
+    uint64_t restart_timeout_ms;
+    uint64_t drain_timeout_ms;
     uint64_t shutdown_timeout_ms;
 
     char *cache_dir;
@@ -37,6 +47,8 @@ struct settings {
 
     unsigned log;
     unsigned component_logs[LOG_COMPONENT_COUNT]; // 0 to follow `log`, else a level plus one
+
+    bool was_set[MAX_SETTINGS]; // at run time; for each row of the table
 };
 
 enum setting_type {
@@ -71,6 +83,9 @@ void settings_fini(struct settings *settings);
 const struct setting *setting_find(const char *key, struct error *error);
 bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
                    struct error *error);
+// The same for a JSON string, number or boolean.
+bool setting_parse_json(const struct setting *setting, struct settings *settings,
+                        const cJSON *value, struct error *error);
 bool settings_set(struct settings *settings, const char *key, const char *text,
                   struct error *error);
 

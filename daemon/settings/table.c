@@ -67,6 +67,26 @@ const struct setting setting_table[] = {
     {FIELD(max_unsent), SETTING_SIZE, FIXED, "16M",
      "Output that one client has not taken, at which its requests wait. It loses task and "
      "progress events from half of this on.", RANGE(MIB, MAX_SIZE)},
+
+    {FIELD(task_timeout_ms), SETTING_INTEGER, LIVE, "600000",
+     "How long a launch may run; 0 for ever.", RANGE(0, UINT32_MAX)},
+    {FIELD(orphan_timeout_ms), SETTING_INTEGER, LIVE, "10000",
+     "How long it may go on once its client has left.", RANGE(1, UINT32_MAX)},
+    {POLICY(solo_ms), SETTING_INTEGER, LIVE, "50",
+     "How long a kernel's first launch, or a suspect of a fault, has its device to itself; "
+     "0 for never.", RANGE(0, 10000)},
+    {FIELD(fault_allowance), SETTING_INTEGER, LIVE, "5",
+     "Restarts that a user may cause in quick succession before being slowed down.",
+     RANGE(0, 1000000)},
+    {FIELD(max_fault_pause_ms), SETTING_INTEGER, LIVE, "30000",
+     "The longest that such a user's launches are then held.", RANGE(0, HOUR_MS)},
+    {FIELD(resume_grace_ms), SETTING_INTEGER, LIVE, "5000",
+     "After a restart, how long a client is kept once its old connection has closed.",
+     RANGE(0, HOUR_MS)},
+    {FIELD(restart_timeout_ms), SETTING_INTEGER, LIVE, "30000",
+     "How long an upgrade waits for running tasks before it gives up.", RANGE(0, HOUR_MS)},
+    {FIELD(drain_timeout_ms), SETTING_INTEGER, LIVE, "60000",
+     "How long a draining daemon waits for its clients to leave.", RANGE(0, UINT32_MAX)},
     {FIELD(shutdown_timeout_ms), SETTING_INTEGER, LIVE, "10000",
      "How long a stopping daemon waits for running tasks.", RANGE(0, HOUR_MS)},
 
@@ -95,3 +115,4 @@ const struct setting setting_table[] = {
     {0},
 };
 // clang-format on
+_Static_assert(COUNT_OF(setting_table) <= MAX_SETTINGS, "each row has a place in `was_set`");

@@ -31,13 +31,13 @@ def wait_until(condition, timeout_s=30):
 class Daemon:
     """Keywords are settings. Stopping asserts a clean exit: under a sanitizer, no leak."""
 
-    def __init__(self, *arguments, devices=DEVICES, **settings):
+    def __init__(self, *arguments, program=None, devices=DEVICES, **settings):
         self.scratch = tempfile.TemporaryDirectory(prefix="grd-")
         self.folder = Path(self.scratch.name)
         self.socket = Path(settings.pop("socket", self.folder / "grd.sock"))
         self.clients = []
         settings.setdefault("cache_dir", self.folder / "cache")
-        command = [BIN / "grd", "--socket", self.socket, "--devices", devices, *arguments]
+        command = [program or BIN / "grd", "--socket", self.socket, "--devices", devices, *arguments]
         for key, value in settings.items():
             command += ["--set", f"{key}={value}"]
         with open(self.folder / "log", "w") as log:

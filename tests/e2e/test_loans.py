@@ -169,3 +169,15 @@ def test_a_stopping_daemon_does_not_wait_for_a_borrower(start_daemon):
     client.call("borrow", array=exportable(client), access="inout")
     daemon.process.terminate()
     assert daemon.process.wait(30) == 0
+
+
+@pytest.mark.parametrize("limit", [{"max_queued": 8}, {"max_queued_bytes": "64K"}])
+def test_a_queue_that_fills_behind_a_loan_is_no_deadlock(start_daemon, limit):
+    client = start_daemon(**limit).connect()
+    array = exportable(client, 2048)
+    loan = client.create("borrow", array=array, access="in")
+    writes = [client.send("write", bytes(8192), array=array) for _ in range(16)]
+    client.call("release", loan=loan)
+    codes = [client.reply(write).get("error", {}).get("code") for write in writes]
+    assert codes[0] is None and set(codes) == {None, "limit"}
+    client.call("write", bytes(8192), array=array)

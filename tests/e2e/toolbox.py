@@ -21,6 +21,17 @@ __global__ void mix(const unsigned *a, const unsigned *b, unsigned *c, int n) {
 __global__ void put(int *out, int value) { out[threadIdx.x] = value; }
 __global__ void add(const int *in, int *out) { out[threadIdx.x] += in[threadIdx.x]; }
 """
+# Each is a way to fault, if `bad` is true. Only a GPU minds the last.
+CRASHES = """
+#include <assert.h>
+__global__ void stray(int *out, bool bad) { *(bad ? (volatile int *)16 : out) = 1; }
+__global__ void overrun(int *out, bool bad) {
+    for (int i = 0; i < (bad ? 8 << 20 : 1); i += 1024) ((volatile int *)out)[i] = 1;
+}
+__global__ void traps(int *out, bool bad) { if (bad) __trap(); *out = 1; }
+__global__ void doubts(int *out, bool bad) { assert(!bad); *out = 1; }
+__global__ void askew(int *out, bool bad) { *(volatile int *)((char *)out + bad) = 1; }
+"""
 KERNELS = ["nap", "mix", "put", "add"]
 # More launches than a stream takes ahead, whatever the kernel's history says.
 JAM_COUNT = 300
@@ -32,6 +43,7 @@ class Toolbox:
     def __init__(self, client):
         self.client = client
         self.module = client.module(SOURCE, *KERNELS)
+        self.crashes = None
 
     def ints(self, count=1):
         return self.client.zeros(count, "int32")
@@ -51,6 +63,12 @@ class Toolbox:
         self.client.send_batch(
             [self.client.request("launch", args=args, **fields) for _ in range(JAM_COUNT - 1)]
         )
+
+    def crash(self, kernel="stray", bad=True, out=None):
+        if not self.crashes:
+            names = ("stray", "overrun", "traps", "doubts", "askew")
+            self.crashes = self.client.module(CRASHES, *names)
+        return self.client.launch(self.crashes, kernel, 1, 1, {"array": out or self.ints(2)}, bad)
 
     def finished(self, request):
         """The last event of a request's task. The client subscribes to `task`."""

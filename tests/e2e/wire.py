@@ -1,9 +1,11 @@
 """A thin client on the stock `websockets` package. It checks all that it hears."""
 
+import contextlib
 import json
 import struct
 
 import numpy as np
+from websockets.exceptions import ConnectionClosed, InvalidMessage
 from websockets.sync.client import connect, unix_connect
 
 import schema
@@ -31,16 +33,19 @@ def frame(request, payload):
 
 
 class Client:
-    """`address` is a socket's path or a ws:// URL. Other keywords go into `hello`."""
+    """`address` is a socket's path or a ws:// URL. With `resumes`, it goes on after a restart.
 
-    def __init__(self, address, greet=True, options=None, **hello):
-        address = str(address)
-        options = {"max_size": None, "ping_interval": None, "close_timeout": 1, **(options or {})}
-        if address.startswith("ws://"):
-            self.opener = connect(address, proxy=None, **options)
-        else:
-            self.opener = unix_connect(address, "ws://localhost/v1", **options)
-        self.socket = self.opener.__enter__()
+    Other keywords go into `hello`.
+    """
+
+    def __init__(self, address, greet=True, options=None, resumes=False, **hello):
+        self.address = str(address)
+        self.options = {"max_size": None, "ping_interval": None, "close_timeout": 1}
+        self.options |= options or {}
+        self.dial()
+        self.resumes = resumes
+        self.resume_count = 0
+        self.sent = {}
         self.next_id = 0
         self.operations = {}
         self.answered = set()
@@ -49,6 +54,41 @@ class Client:
         self.events = []
         self.dtypes = {}
         self.hello = self.call("hello", **hello) if greet else None
+
+    def dial(self):
+        if "://" in self.address:
+            self.opener = connect(self.address, proxy=None, **self.options)
+        else:
+            self.opener = unix_connect(self.address, "ws://localhost/v1", **self.options)
+        self.socket = self.opener.__enter__()
+
+    def resume(self):
+        """Goes on over a new connection, once the old one has been read to its end."""
+        old = self.opener
+        while True:
+            with contextlib.suppress(ConnectionClosed, InvalidMessage, ConnectionResetError):
+                self.dial()
+                hello = {"id": 0, "op": "hello", "resume": self.hello["resume"]}
+                self.socket.send(json.dumps(hello))
+                reply = json.loads(self.socket.recv(TIMEOUT_S))
+                break
+        old.__exit__(None, None, None)
+        schema.check(reply, "hello")
+        if "error" in reply:
+            raise Refused(reply["error"])
+        assert reply["client"] == self.hello["client"]
+        self.resume_count += 1
+        self.sent = {id: data for id, data in self.sent.items() if id > reply["accepted"]}
+        for id, data in list(self.sent.items()):
+            self.transmit(id, data)
+
+    def transmit(self, last_id, data):
+        if not self.resumes:
+            self.socket.send(data)
+            return
+        self.sent[last_id] = data
+        with contextlib.suppress(ConnectionClosed):
+            self.socket.send(data)
 
     def close(self):
         self.opener.__exit__(None, None, None)
@@ -69,16 +109,24 @@ class Client:
     def send(self, op, payload=None, **fields):
         """Sends a request without waiting, and returns its id."""
         request = self.request(op, **fields)
-        self.socket.send(json.dumps(request) if payload is None else frame(request, payload))
+        self.transmit(
+            request["id"], json.dumps(request) if payload is None else frame(request, payload)
+        )
         return request["id"]
 
     def send_batch(self, requests):
-        self.socket.send(json.dumps(requests))
+        self.transmit(requests[-1]["id"], json.dumps(requests))
         return [request["id"] for request in requests]
 
     def receive(self, timeout=TIMEOUT_S):
         """Takes in one WebSocket message."""
-        data = self.socket.recv(timeout)
+        try:
+            data = self.socket.recv(timeout)
+        except ConnectionClosed:
+            if not self.resumes or 0 not in self.answered:
+                raise
+            self.resume()
+            return
         if isinstance(data, bytes):
             start = 4 + struct.unpack_from("<I", data)[0]
             assert start % 16 == 0
@@ -88,7 +136,9 @@ class Client:
             messages = json.loads(data)
         for message in messages if isinstance(messages, list) else [messages]:
             schema.check(message, self.operations.get(message.get("id")))
-            if "event" in message:
+            if message.get("event") == "accepted":
+                self.sent = {id: data for id, data in self.sent.items() if id > message["id"]}
+            elif "event" in message:
                 self.events.append(message)
             elif "ok" in message or "error" in message:
                 assert message["id"] not in self.answered, f"a second reply: {message}"

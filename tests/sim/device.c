@@ -2,8 +2,9 @@
 
 #include "base/allocate.h"
 #include "base/clock.h"
-#include "daemon/sched/engine.h"
+#include "daemon/sched/task.h"
 #include "tests/sim/check.h"
+#include "tests/sim/random.h"
 
 // Well above what the scheduler aims for, so that tuning it breaks nothing here.
 #define MAX_COMMANDS_AHEAD 1000
@@ -163,7 +164,7 @@ struct command *sim_device_next(const struct sim_device *device, const struct si
             return NULL;
         }
     }
-    return command;
+    return device->has_faulted ? NULL : command;
 }
 
 void sim_device_run(struct sim_device *device, struct sim_stream *stream, bool should_fail,
@@ -171,7 +172,7 @@ void sim_device_run(struct sim_device *device, struct sim_stream *stream, bool s
 {
     struct command *command = sim_device_next(device, stream);
     CHECK(command, "the stream has nothing that it may run");
-    if (should_fail || device->has_stopped) {
+    if (should_fail && !command->failure) {
         command->failure = allocate(sizeof(struct error));
         error_set(command->failure, ERROR_FAILED, "a simulated failure");
     }
@@ -191,8 +192,48 @@ bool sim_device_report(struct sim_device *device, struct sim_stream *stream)
     struct list *link = list_shift(&stream->unreported);
     if (link) {
         list_append(&device->reported, link);
+        const struct command *command = CONTAINER_OF(link, struct command, link);
+        for (unsigned i = 0; i < command->wait_count; i++) {
+            struct sim_stream *other = &device->streams[command->waits[i].stream];
+            other->needed = max_u64(other->needed, command->waits[i].sequence);
+        }
     }
     return link;
+}
+
+const struct halt_report *sim_device_halt(struct sim_device *device, uint64_t seed)
+{
+    struct random random = {seed};
+    // What runs there belongs to no task, and a restart makes it afresh.
+    device->streams[SERVICE_STREAM].needed = device->streams[SERVICE_STREAM].run;
+    for (bool has_more = true; has_more;) {
+        has_more = false;
+        for (unsigned i = 0; i < device->stream_count; i++) {
+            struct sim_stream *stream = device->used_streams[i];
+            const struct command *next = list_first(&stream->unreported, struct command, link);
+            has_more |=
+                next && next->mark.sequence <= stream->needed && sim_device_report(device, stream);
+        }
+    }
+    for (unsigned i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        device->report.started[i] = device->streams[i].run + random_below(&random, 4) / 3;
+    }
+    return &device->report;
+}
+
+void sim_device_restart(struct sim_device *device)
+{
+    device->has_faulted = false;
+    for (unsigned i = 0; i < device->stream_count; i++) {
+        struct sim_stream *stream = device->used_streams[i];
+        list_each(command, &stream->unreported, struct command, link) {
+            buffer_fini(&command->output);
+            device->queued_counts[command->kind]++;
+            stream->run--;
+        }
+        list_splice(&stream->unreported, &stream->queued);
+        list_splice(&stream->queued, &stream->unreported);
+    }
 }
 
 static void check_loading(const struct sim_device *device, enum command_kind kind)
@@ -235,7 +276,9 @@ static void accept_command(struct sim_device *device, struct command *command)
     if (device->device.info.chores_need_idle) {
         check_loading(device, command->kind);
     }
-    if (command->mark.stream != SERVICE_STREAM) {
+    const struct job *job = CONTAINER_OF(command, struct job, command);
+    bool is_backup = command->kind == COMMAND_COPY && job->task && job != &job->task->job;
+    if (command->mark.stream != SERVICE_STREAM && !is_backup) {
         check_issue_ahead(stream);
     }
     stream->submitted++;
@@ -276,7 +319,7 @@ static void sim_slab_destroy(struct device *device, const struct slab_memory *sl
 
 static const char *sim_failure(struct device *device)
 {
-    return sim_of(device)->has_stopped ? "a simulated fault" : NULL;
+    return sim_of(device)->has_faulted ? "a simulated fault" : NULL;
 }
 
 static void sim_close(struct device *device)

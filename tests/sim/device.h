@@ -13,11 +13,13 @@ struct sim_stream {
     // The sequence numbers of the last command to get so far.
     uint64_t submitted;
     uint64_t run;
+    uint64_t needed; // by commands of other streams that were reported
 };
 
 struct sim_device {
     struct device device;
-    bool has_stopped; // then every command fails
+    bool has_faulted; // then it runs nothing until it is restarted
+    struct halt_report report;
     uint64_t free_bytes;
     size_t queued_counts[COMMAND_UNPIN + 1];
     struct list regions; // slabs and variables
@@ -39,3 +41,9 @@ void sim_device_run(struct sim_device *device, struct sim_stream *stream, bool s
 
 // Lets collect() have a stream's oldest unreported command, and says whether there was one.
 bool sim_device_report(struct sim_device *device, struct sim_stream *stream);
+
+// Reports what those already reported have waited for, and says how far the rest may have got. The
+// seed makes it less sure than it could be.
+const struct halt_report *sim_device_halt(struct sim_device *device, uint64_t seed);
+// Queues again the commands that ran and were never reported, as a restart would.
+void sim_device_restart(struct sim_device *device);

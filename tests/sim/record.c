@@ -192,7 +192,7 @@ static void on_lent(struct task *task)
 {
     struct record *record = record_of(task);
     const struct use *use = &record->uses[0];
-    device_address address = use_array(use)->copies[task->engine->index].block.address;
+    device_address address = use_array(use)->copies[task->engine->index].address;
     CHECK(task->devices & DEVICE_BIT(task->engine->index), "loan %ju is on a forbidden device",
           record->number);
     record->call.operand_count = 1;

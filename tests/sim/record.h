@@ -28,7 +28,9 @@ struct record {
     // Reasons of its own to fail.
     bool is_cancelled;
     bool has_failed_on_device;
-    bool lacks_host_memory; // for a read's last piece
+    bool lacks_host_memory;  // for a read's last piece
+    bool had_failed;         // before the last restart
+    enum error_code verdict; // of a restart
 
     uint64_t bytes_taken;
     uint64_t bytes_given;

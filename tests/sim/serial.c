@@ -54,6 +54,10 @@ static bool outcome_is_right(const struct record *record, struct excuses *excuse
     if (record->is_cancelled) {
         return record->outcome == ERROR_CANCELLED;
     }
+    if (record->verdict) {
+        return record->outcome == record->verdict ||
+               (record->outcome == ERROR_DEPENDENCY_FAILED && reads_spoiled(record));
+    }
     switch (record->outcome) {
     case ERROR_NONE:
         return !reads_spoiled(record) && !record->has_failed_on_device;
@@ -68,7 +72,7 @@ static bool outcome_is_right(const struct record *record, struct excuses *excuse
             // Spoiled input explains more, but a read may fail before its parents have.
             return record->kind == TASK_READ || !reads_spoiled(record);
         }
-        return excuses->has_device_stopped || excuses->failed_moves-- > 0;
+        return excuses->failed_moves-- > 0;
     default:
         return false;
     }

@@ -8,7 +8,6 @@
 // Reasons to fail that no single record knows of.
 struct excuses {
     bool is_memory_tight;
-    bool has_device_stopped;
     size_t failed_moves; // each excuses one task
 };
 

@@ -244,6 +244,7 @@ static void change_policies(struct workload *workload)
     policies->placement = (enum placement)pick(workload, PLACEMENT_COUNT);
     policies->data_threshold = (double)pick(workload, 11) / 10;
     policies->max_streams = stream_limits[pick(workload, COUNT_OF(stream_limits))];
+    policies->solo_ms = pick(workload, 3) * 10;
     policies->timers = one_in(workload, 2);
     sched_poke(&workload->rig->sched);
 }

@@ -3,6 +3,7 @@
 #include "daemon/sched/issue.h"
 #include "tests/sim/check.h"
 #include "tests/sim/record.h"
+#include "tests/sim/restart.h"
 #include "tests/sim/serial.h"
 #include "tests/sim/workload.h"
 
@@ -14,6 +15,7 @@ enum actor {
     ACTOR_STREAM,
     ACTOR_REPORTER,
     ACTOR_SCHEDULER,
+    ACTOR_RESTARTER,
     ACTOR_READER,
     ACTOR_BORROWER,
     ACTOR_CLOCK,
@@ -27,7 +29,8 @@ struct world {
     struct excuses excuses;
     uint64_t requests_left;
     uint64_t failure_odds; // of a command; 0 for never
-    uint64_t stop_odds;    // of a device, for each command
+    uint64_t fault_odds;   // of a launch
+    struct record *faulty; // until the restart
     uint64_t mood;         // decides which streams are slow for now
     uint64_t weights[ACTOR_COUNT];
     bool should_run;
@@ -73,7 +76,7 @@ static struct choice choose_stream(struct world *world, bool is_to_report)
         struct sim_device *device = world->rig.devices[i];
         for (unsigned used = 0; used < device->stream_count; used++) {
             struct sim_stream *stream = device->used_streams[used];
-            if (is_to_report ? list_is_empty(&stream->unreported)
+            if (is_to_report ? list_is_empty(&stream->unreported) || device->has_faulted
                              : !sim_device_next(device, stream)) {
                 continue;
             }
@@ -94,18 +97,40 @@ static bool act_stream(struct world *world)
     if (!choice.stream) {
         return false;
     }
-    choice.device->has_stopped |= one_in(world, world->stop_odds);
-    world->excuses.has_device_stopped |= choice.device->has_stopped;
     struct command *command = sim_device_next(choice.device, choice.stream);
-    bool may_fail = command->kind != COMMAND_FILL && command->kind != COMMAND_UNLOAD;
-    sim_device_run(choice.device, choice.stream, may_fail && one_in(world, world->failure_odds),
-                   world->rig.now_ns);
     struct task *task = CONTAINER_OF(command, struct job, command)->task;
-    if (command->failure && task) {
+    bool may_fail = command->kind != COMMAND_FILL && command->kind != COMMAND_COPY &&
+                    command->kind != COMMAND_UNLOAD;
+    bool fails = may_fail && one_in(world, world->failure_odds);
+    if (command->kind == COMMAND_LAUNCH && !world->faulty && one_in(world, world->fault_odds)) {
+        // It leaves garbage, and if it runs again it may well succeed.
+        bool had_failed = command->failure;
+        sim_device_run(choice.device, choice.stream, true, world->rig.now_ns);
+        if (!had_failed) {
+            free(command->failure);
+            command->failure = NULL;
+        }
+        choice.device->has_faulted = true;
+        world->faulty = record_of(task);
+        return true;
+    }
+    sim_device_run(choice.device, choice.stream, fails, world->rig.now_ns);
+    if (fails && task) {
         record_of(task)->has_failed_on_device = true;
-    } else if (command->failure && command->kind != COMMAND_LOAD) {
+    } else if (fails && command->kind != COMMAND_LOAD) {
         world->excuses.failed_moves++;
     }
+    return true;
+}
+
+static bool act_restarter(struct world *world)
+{
+    if (!world->faulty) {
+        return false;
+    }
+    rig_restart(&world->rig, world->faulty, &world->random);
+    world->faulty = NULL;
+    world->should_run = true;
     return true;
 }
 
@@ -143,7 +168,7 @@ static bool act_scheduler(struct world *world)
     world->should_run = false;
     rig_run(&world->rig);
     // Closing an array does not wake those that wait for memory; the end of an older task does.
-    if (!world->excuses.is_memory_tight && !world->stop_odds && one_in(world, 4)) {
+    if (!world->excuses.is_memory_tight && one_in(world, 4)) {
         check_nothing_was_missed(&world->rig);
     }
     return true;
@@ -186,9 +211,10 @@ static bool act_clock(struct world *world)
 }
 
 static bool (*const actors[ACTOR_COUNT])(struct world *) = {
-    [ACTOR_CLIENT] = act_client,       [ACTOR_STREAM] = act_stream, [ACTOR_REPORTER] = act_reporter,
-    [ACTOR_SCHEDULER] = act_scheduler, [ACTOR_READER] = act_reader, [ACTOR_CLOCK] = act_clock,
-    [ACTOR_BORROWER] = act_borrower,
+    [ACTOR_CLIENT] = act_client,       [ACTOR_STREAM] = act_stream,
+    [ACTOR_REPORTER] = act_reporter,   [ACTOR_SCHEDULER] = act_scheduler,
+    [ACTOR_READER] = act_reader,       [ACTOR_CLOCK] = act_clock,
+    [ACTOR_RESTARTER] = act_restarter, [ACTOR_BORROWER] = act_borrower,
 };
 
 // Backlogs build up while the clients are the fastest, and drain while they are not.
@@ -234,7 +260,7 @@ static void world_init(struct world *world, uint64_t seed)
     bool has_large_arrays = one_in(world, 16);
     world->excuses.is_memory_tight = one_in(world, 4);
     world->failure_odds = has_failures ? (uint64_t)16 << pick(world, 5) : 0;
-    world->stop_odds = has_failures && one_in(world, 16) ? 200 : 0;
+    world->fault_odds = has_failures && one_in(world, 3) ? 30 : 0;
     world->requests_left = 2 + pick(world, has_large_arrays ? MAX_REQUESTS / 4 : MAX_REQUESTS);
 
     struct device_info info = rig_device_info();
@@ -263,6 +289,8 @@ static void tally_add(struct tally *tally, const struct rig *rig)
         tally->failed += record->outcome == ERROR_FAILED;
         tally->dependency_failed += record->outcome == ERROR_DEPENDENCY_FAILED;
         tally->out_of_memory += record->outcome == ERROR_OUT_OF_MEMORY;
+        tally->faults += record->outcome == ERROR_FAULT;
+        tally->interrupted += record->outcome == ERROR_INTERRUPTED;
         tally->loans += record->kind == TASK_LOAN && record->started_at;
         tally->reads_of_several_pieces += record->bytes_given > READ_PIECE_SIZE;
     }

@@ -80,8 +80,10 @@ static void a_wrong_value_changes_nothing_and_is_told_what_would_do(void **state
         {"device_memory", "inf", "a size"},
         {"device_memory", "99999999999T", "a size"},
         {"max_message", "1k", "a size from 64.0 KiB to 1.0 GiB"},
-        {"max_stream", "1", "max_streams, "},
-        {"no_such_setting_whose_name_goes_on_and_on_and_on_and_on", "1", "log.COMPONENT"},
+        {"max_stream", "1", "nearest is max_streams,"},
+        {"Task-Timeout", "1", "nearest is task_timeout_ms,"},
+        {"plcement", "1", "nearest is placement,"},
+        {"no_such_setting_whose_name_goes_on_and_on_and_on_and_on", "1", "lists them all"},
     };
     struct settings settings;
     settings_init(&settings);

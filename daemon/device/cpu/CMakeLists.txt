@@ -1,7 +1,7 @@
 # Linked statically, so that the program runs on hosts without Boost.
 find_library(GRD_BOOST_CONTEXT libboost_context.a REQUIRED)
 
-add_library(grd_cpu STATIC cost.c cpu.c executor.c fiber.c loader.c outcome.c pool.c runner.c
+add_library(grd_cpu STATIC cost.c cpu.c crash.c executor.c fiber.c loader.c outcome.c pool.c runner.c
                            streams.c warp.c)
 target_link_libraries(grd_cpu PUBLIC grd_log PkgConfig::uv ${GRD_BOOST_CONTEXT} ${CMAKE_DL_LIBS})
 # Modules import these: see kernels/cpu/abi.h.

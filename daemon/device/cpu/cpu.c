@@ -26,9 +26,12 @@ struct cpu_device {
     struct device device;
     struct device_waker waker;
     struct executor *executor;
+    struct crash crash;
     pthread_mutex_t lock; // for the rest
     struct streams streams;
     struct list finished;
+    bool has_reported; // later ends come too late to count
+    struct halt_report report;
 };
 
 static struct cpu_device *cpu_of(struct device *device)
@@ -40,9 +43,7 @@ static void cpu_slab_destroy(struct device *device, const struct slab_memory *sl
 {
     (void)device;
     munmap((void *)(slab->address - SLAB_GUARD_BYTES), slab->size + 2 * SLAB_GUARD_BYTES);
-    if (slab->descriptor >= 0) {
-        close(slab->descriptor);
-    }
+    close(slab->descriptor);
 }
 
 static bool slab_fail(uint64_t size, struct error *error)
@@ -51,24 +52,32 @@ static bool slab_fail(uint64_t size, struct error *error)
                 strerror(errno));
 }
 
-static bool cpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
-                            struct error *error)
+static bool cpu_slab_adopt(struct device *device, struct slab_memory *slab, struct error *error)
 {
+    uint64_t size = slab->size;
     char *reserved = mmap(NULL, size + 2 * SLAB_GUARD_BYTES, PROT_NONE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (reserved == MAP_FAILED) {
-        return slab_fail(size, error);
+        slab_fail(size, error);
+        close(slab->descriptor);
+        return false;
     }
     char *start = reserved + SLAB_GUARD_BYTES;
-    int descriptor = memfd_create_sealed("grd-slab", size);
-    *slab = (struct slab_memory){(device_address)start, size, descriptor, 0};
-    if (descriptor < 0 ||
-        mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, descriptor, 0) != start) {
+    slab->address = (device_address)start;
+    if (mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, slab->descriptor, 0) !=
+        start) {
         slab_fail(size, error);
         cpu_slab_destroy(device, slab);
         return false;
     }
     return true;
+}
+
+static bool cpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
+                            struct error *error)
+{
+    *slab = (struct slab_memory){.size = size, .descriptor = memfd_create_sealed("grd-slab", size)};
+    return slab->descriptor < 0 ? slab_fail(size, error) : cpu_slab_adopt(device, slab, error);
 }
 
 static void cpu_start(struct cpu_device *cpu, struct list *runnable)
@@ -97,6 +106,10 @@ static void cpu_end_command(void *context, struct command *command)
     struct list runnable;
     list_init(&runnable);
     pthread_mutex_lock(&cpu->lock);
+    if (cpu->has_reported) {
+        pthread_mutex_unlock(&cpu->lock);
+        return;
+    }
     streams_end(&cpu->streams, command, &runnable);
     bool is_first = list_is_empty(&cpu->finished);
     list_append(&cpu->finished, &command->link);
@@ -116,11 +129,30 @@ static void cpu_collect(struct device *device, struct list *finished)
     pthread_mutex_unlock(&cpu->lock);
 }
 
-// A fault ends only its own launch.
+// A trap or a failed assertion ends only its own launch. A crash may have left anything behind.
 static const char *cpu_failure(struct device *device)
 {
-    (void)device;
-    return NULL;
+    return crash_describe(&cpu_of(device)->crash);
+}
+
+static const struct halt_report *cpu_halt(struct device *device, bool is_urgent)
+{
+    struct cpu_device *cpu = cpu_of(device);
+    struct halt_report *report = &cpu->report;
+    pthread_mutex_lock(&cpu->lock);
+    cpu->streams.is_halted = true;
+    report->ledger = -1;
+    report->culprit = cpu_failure(device) ? cpu->crash.mark : (struct mark){0};
+    bool may_end_more = false;
+    for (unsigned i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        const struct stream_queue *queue = &cpu->streams.queues[i];
+        bool has_crashed = report->culprit.sequence && report->culprit.stream == i;
+        report->started[i] = queue->ended + queue->is_running;
+        may_end_more |= queue->is_running && !has_crashed;
+    }
+    cpu->has_reported |= is_urgent || !may_end_more;
+    pthread_mutex_unlock(&cpu->lock);
+    return cpu->has_reported ? report : NULL;
 }
 
 static void cpu_close(struct device *device)
@@ -133,10 +165,12 @@ static void cpu_close(struct device *device)
 
 static const struct device_ops cpu_ops = {
     .slab_create = cpu_slab_create,
+    .slab_adopt = cpu_slab_adopt,
     .slab_destroy = cpu_slab_destroy,
     .submit = cpu_submit,
     .collect = cpu_collect,
     .failure = cpu_failure,
+    .halt = cpu_halt,
     .close = cpu_close,
 };
 
@@ -169,7 +203,8 @@ struct device *cpu_device_open(unsigned thread_count, struct device_waker waker,
         thread_count = uv_available_parallelism();
     }
     struct cpu_device *cpu = allocate(sizeof(*cpu));
-    cpu->executor = executor_create(thread_count, cpu_end_command, cpu, error);
+    crash_init(&cpu->crash, waker);
+    cpu->executor = executor_create(thread_count, &cpu->crash, cpu_end_command, cpu, error);
     if (!cpu->executor) {
         free(cpu);
         return NULL;

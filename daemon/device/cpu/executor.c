@@ -20,6 +20,7 @@ struct execution {
 
 struct executor {
     struct pool *pool;
+    struct crash *crash;
     executor_callback *done;
     void *context;
     unsigned processor_count;
@@ -47,7 +48,9 @@ static bool execution_run_blocks(struct job *job, unsigned worker, uint64_t begi
         }
     }
     const struct loaded_kernel *kernel = outcome->command->launch.function->handle;
+    crash_watch(execution->executor->crash, outcome);
     runner_run(*runner, outcome, kernel->entry, begin, end);
+    crash_watch(NULL, NULL);
     return !outcome->has_failed;
 }
 
@@ -147,8 +150,8 @@ void executor_start(struct executor *executor, struct command *command)
     pool_submit(executor->pool, &execution->job);
 }
 
-struct executor *executor_create(unsigned processor_count, executor_callback *done, void *context,
-                                 struct error *error)
+struct executor *executor_create(unsigned processor_count, struct crash *crash,
+                                 executor_callback *done, void *context, struct error *error)
 {
     struct pool *pool = pool_create(processor_count, DEVICE_MAX_STREAMS, error);
     if (!pool) {
@@ -157,6 +160,7 @@ struct executor *executor_create(unsigned processor_count, executor_callback *do
     struct executor *executor = allocate(
         sizeof(*executor) + (processor_count + DEVICE_MAX_STREAMS) * sizeof(struct grd_runner *));
     executor->pool = pool;
+    executor->crash = crash;
     executor->done = done;
     executor->context = context;
     executor->processor_count = processor_count;

@@ -2,7 +2,7 @@
 // blocks, and a transfer's are pieces of its range.
 #pragma once
 
-#include "daemon/device/device.h"
+#include "daemon/device/cpu/crash.h"
 
 struct executor;
 
@@ -10,8 +10,8 @@ struct executor;
 typedef void executor_callback(void *context, struct command *command);
 
 // At most one command of each stream runs at a time.
-struct executor *executor_create(unsigned processor_count, executor_callback *done, void *context,
-                                 struct error *error);
+struct executor *executor_create(unsigned processor_count, struct crash *crash,
+                                 executor_callback *done, void *context, struct error *error);
 void executor_destroy(struct executor *executor);
 
 // From any thread.

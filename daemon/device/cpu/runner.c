@@ -6,6 +6,7 @@
 
 #include "base/allocate.h"
 #include "base/clock.h"
+#include "daemon/device/cpu/crash.h"
 #include "daemon/device/cpu/fiber.h"
 #include "daemon/device/cpu/warp.h"
 
@@ -57,6 +58,7 @@ struct grd_runner {
     struct fiber *thread_fibers[GRD_MAX_BLOCK_THREADS];
     unsigned ready[GRD_MAX_BLOCK_THREADS];
     struct warp warps[MAX_WARPS];
+    char crash_stack[CRASH_STACK_SIZE];
 };
 
 // Leaves the block as it is. No fiber runs again, so this does not return.
@@ -303,6 +305,7 @@ struct grd_runner *runner_create(unsigned peer_count, struct error *error)
         free(runner);
         return NULL;
     }
+    crash_prepare_thread(runner->crash_stack);
     return runner;
 }
 

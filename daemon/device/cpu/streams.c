@@ -27,7 +27,7 @@ static void streams_advance(struct streams *streams, struct stream_queue *queue,
                             struct list *runnable)
 {
     struct command *command = list_first(&queue->commands, struct command, link);
-    if (!command || queue->is_running) {
+    if (!command || queue->is_running || streams->is_halted) {
         return;
     }
     if (streams_have_passed(streams, command->waits, command->wait_count)) {

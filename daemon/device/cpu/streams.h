@@ -14,6 +14,7 @@ struct stream_queue {
 struct streams {
     struct stream_queue queues[DEVICE_MAX_STREAMS];
     struct list blocked;
+    bool is_halted; // no more commands may start
 };
 
 void streams_init(struct streams *streams);

@@ -11,14 +11,40 @@
 struct driver driver;
 static char version_text[24];
 
+static enum error_code code_of(CUresult result)
+{
+    switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return ERROR_OUT_OF_MEMORY;
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+        return ERROR_FAULT;
+    default:
+        return ERROR_FAILED;
+    }
+}
+
 bool driver_fail(CUresult result, const char *call, struct error *error)
 {
     const char *name = NULL;
     const char *meaning = NULL;
     driver.cuGetErrorName(result, &name);
     driver.cuGetErrorString(result, &meaning);
-    return FAIL(error, result == CUDA_ERROR_OUT_OF_MEMORY ? ERROR_OUT_OF_MEMORY : ERROR_FAILED,
-                "%s (%s from %s)", meaning ? meaning : "an unknown error", name ? name : "?", call);
+    if (code_of(result) == ERROR_FAULT) {
+        // The call only happened to be the first to hear of it.
+        const char *cause =
+            result == CUDA_ERROR_LAUNCH_FAILED ? "a trap or other exception" : meaning;
+        return FAIL(error, ERROR_FAULT, "%s (%s)", cause, name);
+    }
+    return FAIL(error, code_of(result), "%s (%s from %s)", meaning ? meaning : "an unknown error",
+                name ? name : "?", call);
 }
 
 static bool find_function(void *library, const char *name, void *slot, struct error *error)

@@ -11,7 +11,8 @@
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString)                          \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
     X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                   \
-    X(cuDeviceGetUuid)                                                                             \
+    X(cuDeviceGetUuid) X(cuMemImportFromShareableHandle)                                           \
+    X(cuMemHostGetDevicePointer) X(cuStreamWriteValue32)                                           \
     X(cuCtxSetCurrent) X(cuCtxGetStreamPriorityRange) X(cuCtxGetLimit) X(cuCtxSetLimit)            \
     X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate)     \
     X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess) X(cuMemExportToShareableHandle)    \
@@ -33,7 +34,7 @@ extern struct driver {
 #undef X
 } driver;
 
-// Always false.
+// Always false. The code is ERROR_FAULT if a kernel has faulted, after which every call fails.
 bool driver_fail(CUresult result, const char *call, struct error *error);
 
 static inline bool driver_check(CUresult result, const char *call, struct error *error)

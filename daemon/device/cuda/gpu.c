@@ -33,12 +33,23 @@ static const char *gpu_failure(struct device *device)
     return atomic_load(&gpu->has_failed) ? gpu->failure.message : NULL;
 }
 
+static const struct halt_report *gpu_halt(struct device *device, bool is_urgent)
+{
+    struct gpu *gpu = gpu_of(device);
+    pthread_mutex_lock(&gpu->lock);
+    gpu->halt_order = is_urgent ? HALT_NOW : HALT_WHEN_IDLE;
+    pthread_mutex_unlock(&gpu->lock);
+    pthread_cond_signal(&gpu->work_arrived);
+    return atomic_load(&gpu->is_halted) ? &gpu->report : NULL;
+}
+
 static void gpu_destroy(struct gpu *gpu)
 {
     crew_fini(&gpu->crew);
     if (gpu->context) {
         driver.cuCtxSetCurrent(gpu->context);
         lanes_fini(gpu);
+        ledger_fini(&gpu->ledger);
         timing_fini(&gpu->timing);
         staging_trim(&gpu->staging, 0);
         driver.cuDevicePrimaryCtxRelease(gpu->handle);
@@ -59,11 +70,13 @@ static void gpu_close(struct device *device)
 
 static const struct device_ops gpu_ops = {
     .slab_create = gpu_slab_create,
+    .slab_adopt = gpu_slab_adopt,
     .slab_destroy = gpu_slab_destroy,
     .pin = gpu_pin,
     .submit = gpu_submit,
     .collect = gpu_collect,
     .failure = gpu_failure,
+    .halt = gpu_halt,
     .close = gpu_close,
 };
 
@@ -75,7 +88,8 @@ static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
         !CUDA(error, cuCtxSetCurrent, gpu->context) || !gpu_describe(gpu, error) ||
         !CUDA(error, cuCtxGetStreamPriorityRange, &priorities[PRIORITY_LOW],
               &priorities[PRIORITY_HIGH]) ||
-        !timing_init(&gpu->timing, error) || !commands_warm_up(gpu, error)) {
+        !ledger_init(&gpu->ledger, error) || !timing_init(&gpu->timing, error) ||
+        !commands_warm_up(gpu, error)) {
         return false;
     }
     priorities[PRIORITY_NORMAL] = (priorities[PRIORITY_LOW] + priorities[PRIORITY_HIGH]) / 2;

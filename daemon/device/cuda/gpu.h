@@ -1,12 +1,19 @@
 // One GPU. The loop and the GPU's worker thread meet only at two lists, `incoming` and `finished`.
-// The worker gives commands to the driver and polls events for their ends; it never waits for a
+// The worker gives commands to the driver and polls the ledger for their ends; it never waits for a
 // kernel, but in a chore, which the scheduler asks for only while the GPU is idle.
 #pragma once
 
 #include "daemon/device/cuda/lane.h"
+#include "daemon/device/cuda/ledger.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+
+enum halt_order {
+    HALT_NONE,
+    HALT_WHEN_IDLE,
+    HALT_NOW,
+};
 
 struct gpu {
     // Fixed once it is open.
@@ -29,6 +36,9 @@ struct gpu {
 
     atomic_bool has_failed; // set after `failure`, which then never changes
     struct error failure;
+    _Atomic enum halt_order halt_order;
+    atomic_bool is_halted; // likewise after `report`
+    struct halt_report report;
 
     // The worker's own.
     struct list busy_lanes;
@@ -36,6 +46,9 @@ struct gpu {
     size_t unissued_lane_count;       // lanes that have unissued commands
     struct list ended;                // commands not yet handed over
     struct list spare_checkpoints[2]; // plain, and with stopwatches
+    uint64_t progress_ns;             // when a checkpoint was last passed, or the GPU was idle
+    uint64_t asked_ns;                // when the driver was last asked whether it has faulted
+    struct ledger ledger;
     struct crew crew;
     struct staging staging;
     struct timing timing;
@@ -57,6 +70,7 @@ bool gpu_describe(struct gpu *gpu, struct error *error);
 bool gpu_find_granularity(struct gpu *gpu, struct error *error);
 bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
                      struct error *error);
+bool gpu_slab_adopt(struct device *device, struct slab_memory *slab, struct error *error);
 void gpu_slab_destroy(struct device *device, const struct slab_memory *slab);
 
 // program.c

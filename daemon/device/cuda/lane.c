@@ -10,9 +10,13 @@
 #define LANE_MAX_STAGED (4 * STAGING_MAX_PIECE)
 // The most work that one checkpoint stands for, and so how late an end may be noticed.
 #define MAX_UNCOVERED_WORK_NS (40 * NS_PER_US)
+// After so long without progress the GPU may have faulted, which the driver reports only when it is
+// asked, and some 20 ms late.
+#define SILENCE_NS (200 * NS_PER_US)
 
 struct checkpoint {
     struct list link;
+    uint32_t count;             // that it writes to the ledger
     uint64_t sequence;          // of the last command that ends by it
     struct stopwatch stopwatch; // a plain checkpoint has only the end
     struct command *command;    // whose time or piece this is
@@ -27,6 +31,11 @@ void lane_init(struct lane *lane, struct gpu *gpu)
     list_init(&lane->unissued);
     list_init(&lane->in_flight);
     list_init(&lane->checkpoints);
+}
+
+static size_t lane_index(const struct lane *lane)
+{
+    return (size_t)(lane - lane->gpu->lanes);
 }
 
 static void checkpoint_destroy(struct checkpoint *checkpoint)
@@ -78,6 +87,7 @@ static void checkpoint_give(struct lane *lane, struct checkpoint *checkpoint)
         lane->staged_bytes -= checkpoint->piece.size;
         staging_give(&checkpoint->piece);
     }
+    checkpoint->command = NULL;
     list_remove(&checkpoint->link);
     list_append(&lane->gpu->spare_checkpoints[checkpoint->stopwatch.start != NULL],
                 &checkpoint->link);
@@ -87,17 +97,22 @@ static bool checkpoint_record(struct lane *lane, struct checkpoint *checkpoint, 
 {
     checkpoint->sequence = lane->covered = lane->issued;
     lane->uncovered_work_ns = 0;
+    checkpoint->count = ++lane->checkpoint_count;
     list_append(&lane->checkpoints, &checkpoint->link);
-    return CUDA(error, cuEventRecord, checkpoint->stopwatch.end, lane->stream);
+    return ledger_write(&lane->gpu->ledger, lane->stream, lane_index(lane), checkpoint->count,
+                        error) &&
+           CUDA(error, cuEventRecord, checkpoint->stopwatch.end, lane->stream);
+}
+
+static bool lane_add_checkpoint(struct lane *lane, struct error *error)
+{
+    struct checkpoint *checkpoint = checkpoint_take(lane->gpu, false, error);
+    return checkpoint && checkpoint_record(lane, checkpoint, error);
 }
 
 bool lane_cover(struct lane *lane, struct error *error)
 {
-    if (lane->covered == lane->issued) {
-        return true;
-    }
-    struct checkpoint *checkpoint = checkpoint_take(lane->gpu, false, error);
-    return checkpoint && checkpoint_record(lane, checkpoint, error);
+    return lane->covered == lane->issued || lane_add_checkpoint(lane, error);
 }
 
 // The first checkpoint behind a command that is covered and has not ended.
@@ -134,14 +149,20 @@ static bool lane_start_stopwatch(struct lane *lane, struct error *error)
 }
 
 // What comes before a command's first step.
-static bool lane_begin(struct lane *lane, const struct command *command, struct error *error)
+static bool lane_begin(struct lane *lane, const struct command *command, uint64_t now_ns,
+                       struct error *error)
 {
     if (!lane->stream &&
         !CUDA(error, cuStreamCreateWithPriority, &lane->stream, CU_STREAM_NON_BLOCKING,
               lane->gpu->stream_priorities[command->priority])) {
         return false;
     }
-    bool may_take_long = command->wait_count ||
+    // If the GPU has already faulted, a checkpoint in front will show that this never started.
+    if (list_is_empty(&lane->in_flight) && now_ns - lane->gpu->progress_ns > SILENCE_NS &&
+        !lane_add_checkpoint(lane, error)) {
+        return false;
+    }
+    bool may_take_long = command->wait_count || command->is_apart ||
                          lane->uncovered_work_ns + command->estimate_ns > MAX_UNCOVERED_WORK_NS;
     if (may_take_long && !lane_cover(lane, error)) {
         return false;
@@ -184,7 +205,7 @@ static bool lane_end_step(struct lane *lane, bool is_issued, struct piece piece,
     if (!is_issued) {
         // After a fault every call fails, even one about an event that fired long ago.
         struct error fault;
-        if (!CUDA(&fault, cuEventQuery, gpu->timing.anchor)) {
+        if (error->code == ERROR_FAULT || !CUDA(&fault, cuEventQuery, gpu->timing.anchor)) {
             return false;
         }
         command->failure = allocate_copy(error, sizeof(*error));
@@ -200,7 +221,8 @@ static bool lane_end_step(struct lane *lane, bool is_issued, struct piece piece,
         lane->stopwatch = NULL;
     }
     if (!checkpoint && !piece.bytes) {
-        return !(command->is_awaited || command->is_followed) || lane_cover(lane, error);
+        return !(command->is_awaited || command->is_followed || command->is_apart) ||
+               lane_cover(lane, error);
     }
     if (!checkpoint && !(checkpoint = checkpoint_take(gpu, false, error))) {
         return false;
@@ -211,11 +233,12 @@ static bool lane_end_step(struct lane *lane, bool is_issued, struct piece piece,
     return checkpoint_record(lane, checkpoint, error);
 }
 
-static bool lane_step(struct lane *lane, struct command *command, struct error *error)
+static bool lane_step(struct lane *lane, struct command *command, uint64_t now_ns,
+                      struct error *error)
 {
     struct gpu *gpu = lane->gpu;
     uint64_t size = command_staging_size(command, lane->progress);
-    if (lane->progress == 0 && !lane_begin(lane, command, error)) {
+    if (lane->progress == 0 && !lane_begin(lane, command, now_ns, error)) {
         return false;
     }
     if (command->kind == COMMAND_LAUNCH && size == 0 && gpu->unissued_lane_count > 1 &&
@@ -239,7 +262,7 @@ static bool lane_relieve_hand(struct lane *lane, struct error *error)
     return is_issued;
 }
 
-bool lane_issue(struct lane *lane, size_t *done, struct error *error)
+bool lane_issue(struct lane *lane, uint64_t now_ns, size_t *done, struct error *error)
 {
     if (lane->hand) {
         if (!hand_is_done(lane->hand)) {
@@ -255,12 +278,13 @@ bool lane_issue(struct lane *lane, size_t *done, struct error *error)
         return true;
     }
     ++*done;
-    return lane_step(lane, command, error);
+    return lane_step(lane, command, now_ns, error);
 }
 
+// Without `error`, these read no times and cannot fail.
 static bool lane_pass_to(struct lane *lane, const struct checkpoint *last, struct error *error);
 
-// What a command waited for has ended too, and the driver need not be asked.
+// What a command waited for has ended too, and must not be reported later than it.
 static bool lane_end_first(struct lane *lane, struct error *error)
 {
     struct command *command = CONTAINER_OF(list_shift(&lane->in_flight), struct command, link);
@@ -280,12 +304,13 @@ static bool lane_end_first(struct lane *lane, struct error *error)
 static bool lane_pass(struct lane *lane, struct checkpoint *checkpoint, struct error *error)
 {
     struct command *command = checkpoint->command;
+    bool reads_time = checkpoint->stopwatch.start && error;
+    if (reads_time && !timing_read(&lane->gpu->timing, &checkpoint->stopwatch, &command->start_ns,
+                                   &command->end_ns, error)) {
+        return false;
+    }
     if (checkpoint->piece.bytes && !command->failure) {
         command_land(command, checkpoint->progress, &checkpoint->piece);
-    }
-    if (checkpoint->stopwatch.start && !timing_read(&lane->gpu->timing, &checkpoint->stopwatch,
-                                                    &command->start_ns, &command->end_ns, error)) {
-        return false;
     }
     while (lane->ended < checkpoint->sequence) {
         if (!lane_end_first(lane, error)) {
@@ -307,44 +332,81 @@ static bool lane_pass_to(struct lane *lane, const struct checkpoint *last, struc
     return true;
 }
 
-// Asking about an event that has fired costs most of a launch, three times as much as about one
-// that has not. So this looks back from the newest, in ever longer strides, for just one.
-bool lane_poll(struct lane *lane, size_t *done, struct error *error)
+// The newest checkpoint up to a count in the ledger, or NULL.
+static struct checkpoint *lane_last_reached(const struct lane *lane, uint32_t count)
 {
-    struct list *link = lane->checkpoints.previous;
-    for (size_t stride = 1; link != &lane->checkpoints; stride *= 4) {
-        const struct checkpoint *checkpoint = CONTAINER_OF(link, struct checkpoint, link);
-        CUresult result = driver.cuEventQuery(checkpoint->stopwatch.end);
-        if (result != CUDA_ERROR_NOT_READY) {
-            ++*done;
-            return driver_check(result, "cuEventQuery", error) &&
-                   lane_pass_to(lane, checkpoint, error);
+    struct checkpoint *reached = NULL;
+    list_each(checkpoint, &lane->checkpoints, struct checkpoint, link) {
+        if ((int32_t)(checkpoint->count - count) > 0) {
+            break;
         }
-        link = link->previous;
-        for (size_t i = 1;
-             i < stride && link != &lane->checkpoints && link != lane->checkpoints.next; i++) {
-            link = link->previous;
-        }
+        reached = checkpoint;
     }
-    return true;
+    return reached;
 }
 
-void lane_abandon(struct lane *lane, struct list *commands)
+static bool checkpoint_ask(const struct checkpoint *checkpoint, bool *has_fired,
+                           struct error *error)
 {
-    while (lane->hand) {
-        struct error ignored;
-        if (hand_is_done(lane->hand)) {
-            lane_relieve_hand(lane, &ignored);
+    CUresult result = driver.cuEventQuery(checkpoint->stopwatch.end);
+    *has_fired = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY || driver_check(result, "cuEventQuery", error);
+}
+
+bool lane_poll(struct lane *lane, uint64_t now_ns, size_t *done, struct error *error)
+{
+    struct gpu *gpu = lane->gpu;
+    const struct checkpoint *first = list_first(&lane->checkpoints, struct checkpoint, link);
+    const struct checkpoint *last =
+        lane_last_reached(lane, ledger_read(&gpu->ledger, lane_index(lane)));
+    bool has_fired = true;
+    if (!last && first && now_ns - max_u64(gpu->progress_ns, gpu->asked_ns) > SILENCE_NS) {
+        gpu->asked_ns = now_ns;
+        return checkpoint_ask(first, &has_fired, error);
+    }
+    // The event, which has the time, comes just after the write.
+    if (last && last->stopwatch.start && !checkpoint_ask(last, &has_fired, error)) {
+        return false;
+    }
+    if (!last || !has_fired) {
+        return true;
+    }
+    ++*done;
+    gpu->progress_ns = now_ns;
+    return lane_pass_to(lane, last, error);
+}
+
+void lane_stop_issuing(struct lane *lane)
+{
+    struct error ignored;
+    while (lane->hand && !hand_is_done(lane->hand)) {
+        clock_relax();
+    }
+    if (lane->hand && lane_relieve_hand(lane, &ignored)) {
+        lane_note_issued(lane, CONTAINER_OF(lane->unissued.next, struct command, link));
+    }
+}
+
+void lane_settle(struct lane *lane, uint32_t count)
+{
+    const struct checkpoint *last = lane_last_reached(lane, count);
+    if (last) {
+        lane_pass_to(lane, last, NULL);
+    }
+}
+
+uint64_t lane_last_started(const struct lane *lane)
+{
+    const struct command *next = list_first(&lane->in_flight, struct command, link);
+    for (unsigned i = 0; next && i < next->wait_count; i++) {
+        if (lane->gpu->lanes[next->waits[i].stream].ended < next->waits[i].sequence) {
+            return lane->ended;
         }
     }
-    list_each_safe(checkpoint, &lane->checkpoints, struct checkpoint, link) {
-        checkpoint_give(lane, checkpoint);
+    // A checkpoint that carries a piece may lie inside a command.
+    const struct checkpoint *first = list_first(&lane->checkpoints, struct checkpoint, link);
+    if (first) {
+        return first->command ? first->command->mark.sequence : first->sequence;
     }
-    if (lane->stopwatch) {
-        checkpoint_give(lane, lane->stopwatch);
-        lane->stopwatch = NULL;
-    }
-    list_splice(commands, &lane->in_flight);
-    list_splice(commands, &lane->unissued);
-    list_remove(&lane->link);
+    return lane->issued + (lane->progress > 0);
 }

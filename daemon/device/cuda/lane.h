@@ -1,5 +1,6 @@
 // A lane is one stream, as the GPU's worker sees it. Its commands are first unissued and then in
-// flight. A checkpoint is an event in the stream: when it fires, all before it has ended. Events
+// flight. A checkpoint is a write to the ledger, and then an event for other streams to wait for:
+// once it is passed, all before it has ended, and until then nothing behind it has started. They
 // cost time, so a run of short commands that nobody waits for shares one.
 #pragma once
 
@@ -23,6 +24,7 @@ struct lane {
     uint64_t awaited;
     uint64_t covered;
     uint64_t ended;
+    uint32_t checkpoint_count; // recorded so far; it wraps around
     uint64_t uncovered_work_ns;
     uint64_t polled_ns;
     uint64_t staged_bytes;
@@ -39,11 +41,17 @@ void lanes_fini(struct gpu *gpu);
 // In these three, false means that the GPU has failed for good. They count what they get done.
 
 // Takes one step, if the commands that it waits for are issued.
-bool lane_issue(struct lane *lane, size_t *done, struct error *error);
+bool lane_issue(struct lane *lane, uint64_t now_ns, size_t *done, struct error *error);
 // Puts a checkpoint behind the issued commands, unless there is one.
 bool lane_cover(struct lane *lane, struct error *error);
 // Moves the commands that have ended to the GPU's `ended`.
-bool lane_poll(struct lane *lane, size_t *done, struct error *error);
+bool lane_poll(struct lane *lane, uint64_t now_ns, size_t *done, struct error *error);
 
-// Drops the checkpoints of a failed GPU, and moves all the lane's commands to `commands`.
-void lane_abandon(struct lane *lane, struct list *commands);
+// These three serve a GPU that halts, and make no call to the driver.
+
+// Waits for its hand, if it has one.
+void lane_stop_issuing(struct lane *lane);
+// Ends the commands up to a count in the ledger.
+void lane_settle(struct lane *lane, uint32_t count);
+// The last command that may have started, once all lanes are settled.
+uint64_t lane_last_started(const struct lane *lane);

@@ -57,6 +57,18 @@ bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *s
     return true;
 }
 
+bool gpu_slab_adopt(struct device *device, struct slab_memory *slab, struct error *error)
+{
+    CUmemGenericAllocationHandle handle = 0;
+    if (!CUDA(error, cuCtxSetCurrent, gpu_of(device)->context) ||
+        !CUDA(error, cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)slab->descriptor,
+              CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) {
+        return false;
+    }
+    slab->handle = handle;
+    return slab_map(gpu_of(device), slab, error);
+}
+
 void gpu_slab_destroy(struct device *device, const struct slab_memory *slab)
 {
     uint64_t guard = device->info.slab_granularity;

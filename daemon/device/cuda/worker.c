@@ -1,9 +1,7 @@
 // The GPU's thread. Lanes take turns, so one stream's flood delays another's command by only a
 // launch. After any activity the thread spins for a moment, and then sleeps ever longer.
-#include "base/allocate.h"
 #include "base/clock.h"
 #include "daemon/device/cuda/gpu.h"
-#include "daemon/log.h"
 
 #include <sys/prctl.h>
 
@@ -15,47 +13,6 @@
 #define NAP_DIVISOR 16
 #define MAX_NAP_NS (2 * NS_PER_MS)
 #define STAGING_IDLE_NS (2 * NS_PER_S)
-
-static void end_with(struct gpu *gpu, struct command *command, const struct error *error)
-{
-    if (command->kind == COMMAND_UNLOAD && command->program->handle) {
-        gpu_unload(command->program);
-    }
-    if (!command->failure) {
-        command->failure = allocate_copy(error, sizeof(*error));
-    }
-    list_append(&gpu->ended, &command->link);
-}
-
-// After a fault no call works, and events no longer tell what had ended.
-static void give_up(struct gpu *gpu, const struct error *cause)
-{
-    const struct command *suspect = NULL;
-    size_t suspect_count = 0;
-    struct list commands;
-    list_init(&commands);
-    list_each_safe(lane, &gpu->busy_lanes, struct lane, link) {
-        list_each(command, &lane->in_flight, struct command, link) {
-            suspect = command->kind == COMMAND_LAUNCH ? command : suspect;
-            suspect_count += command->kind == COMMAND_LAUNCH;
-        }
-        lane_abandon(lane, &commands);
-    }
-    gpu->unissued_lane_count = gpu->busy_lane_count = 0;
-    gpu->failure = *cause;
-    atomic_store(&gpu->has_failed, true);
-    log_error(LOG_DEVICE, "%s can run nothing more until grd is restarted: %s",
-              gpu->device.info.name, cause->message);
-    for (struct command *command; (command = list_pop(&commands, struct command, link));) {
-        struct error error;
-        if (suspect_count == 1 && command == suspect) {
-            error_set(&error, ERROR_FAULT, "%.120s: %s", command->launch.name, cause->message);
-        } else {
-            error_set(&error, ERROR_INTERRUPTED, "the GPU stopped: %s", cause->message);
-        }
-        end_with(gpu, command, &error);
-    }
-}
 
 static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
 {
@@ -73,10 +30,6 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
     bool needs_clock = false;
     for (struct command *command; (command = list_pop(&commands, struct command, link)); ++*done) {
         struct lane *lane = &gpu->lanes[command->mark.stream];
-        if (gpu->has_failed) {
-            end_with(gpu, command, &gpu->failure);
-            continue;
-        }
         if (list_is_empty(&lane->link)) {
             list_append(&gpu->busy_lanes, &lane->link);
             gpu->busy_lane_count++;
@@ -86,6 +39,7 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
         list_append(&lane->unissued, &command->link);
         needs_clock |= command->is_timed;
     }
+    gpu->progress_ns = was_idle ? now_ns : gpu->progress_ns;
     return !was_idle || !needs_clock || timing_refresh(&gpu->timing, error);
 }
 
@@ -102,14 +56,14 @@ static void hand_over(struct gpu *gpu)
 }
 
 // Lanes that issue go to the back, where polling starts.
-static bool issue_round(struct gpu *gpu, size_t *issued, struct error *error)
+static bool issue_round(struct gpu *gpu, uint64_t now_ns, size_t *issued, struct error *error)
 {
     struct list *link = gpu->busy_lanes.next;
     for (size_t left = gpu->busy_lane_count; left && gpu->unissued_lane_count; left--) {
         struct lane *lane = CONTAINER_OF(link, struct lane, link);
         size_t before = *issued;
         link = link->next;
-        if (!lane_issue(lane, issued, error)) {
+        if (!lane_issue(lane, now_ns, issued, error)) {
             return false;
         }
         if (*issued != before) {
@@ -130,7 +84,7 @@ static bool poll_round(struct gpu *gpu, bool is_issuing, uint64_t now_ns, size_t
         uint64_t period_ns = lane->awaited > lane->ended ? AWAITED_POLL_PERIOD_NS : POLL_PERIOD_NS;
         if ((!is_issuing && !gpu->has_incoming) || now_ns >= lane->polled_ns + period_ns) {
             lane->polled_ns = now_ns;
-            if (!lane_cover(lane, error) || !lane_poll(lane, done, error)) {
+            if (!lane_cover(lane, error) || !lane_poll(lane, now_ns, done, error)) {
                 return false;
             }
             hand_over(gpu);
@@ -148,11 +102,59 @@ static bool poll_round(struct gpu *gpu, bool is_issuing, uint64_t now_ns, size_t
 static bool run_round(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
 {
     size_t issued = 0;
-    bool is_well = take_incoming(gpu, now_ns, done, error) && issue_round(gpu, &issued, error) &&
+    bool is_well = take_incoming(gpu, now_ns, done, error) &&
+                   issue_round(gpu, now_ns, &issued, error) &&
                    poll_round(gpu, (issued && gpu->unissued_lane_count) || gpu->crew.busy_count,
                               now_ns, done, error);
     *done += issued;
     return is_well;
+}
+
+// Ends what the GPU has finished, and says how far the rest may have got.
+static void report_halt(struct gpu *gpu)
+{
+    struct halt_report *report = &gpu->report;
+    report->ledger = gpu->ledger.descriptor;
+    for (size_t i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        lane_stop_issuing(&gpu->lanes[i]);
+    }
+    for (size_t i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        report->progress[i] = ledger_read(&gpu->ledger, i);
+        lane_settle(&gpu->lanes[i], report->progress[i]);
+    }
+    for (size_t i = 0; i < DEVICE_MAX_STREAMS; i++) {
+        report->started[i] = lane_last_started(&gpu->lanes[i]);
+    }
+    hand_over(gpu);
+    atomic_store(&gpu->is_halted, true);
+    gpu->waker.wake(gpu->waker.context);
+}
+
+static bool has_commands_in_flight(const struct gpu *gpu)
+{
+    list_each(lane, &gpu->busy_lanes, const struct lane, link) {
+        if (!list_is_empty(&lane->in_flight)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool wind_down(struct gpu *gpu, struct error *error)
+{
+    list_each(lane, &gpu->busy_lanes, struct lane, link) {
+        lane_stop_issuing(lane);
+    }
+    for (size_t done = 0; gpu->halt_order != HALT_NOW && has_commands_in_flight(gpu);) {
+        list_each(lane, &gpu->busy_lanes, struct lane, link) {
+            if (!lane_cover(lane, error) || !lane_poll(lane, clock_now_ns(), &done, error)) {
+                return false;
+            }
+        }
+        hand_over(gpu);
+        clock_relax();
+    }
+    return true;
 }
 
 // Sleeps until there is work, or something in flight may have ended. False means to stop.
@@ -168,7 +170,7 @@ static bool rest(struct gpu *gpu, uint64_t now_ns, uint64_t quiet_ns)
     struct timespec until = {(time_t)((now_ns + nap_ns) / NS_PER_S),
                              (long)((now_ns + nap_ns) % NS_PER_S)};
     pthread_mutex_lock(&gpu->lock);
-    if (!gpu->has_incoming && !gpu->is_closing) {
+    if (!gpu->has_incoming && !gpu->is_closing && !gpu->halt_order) {
         pthread_cond_clockwait(&gpu->work_arrived, &gpu->lock, CLOCK_MONOTONIC, &until);
     }
     bool goes_on = !gpu->is_closing;
@@ -186,8 +188,15 @@ void *gpu_work(void *context)
     for (uint64_t now_ns = clock_now_ns();;) {
         struct error error;
         size_t done = 0;
-        if (!run_round(gpu, now_ns, &done, &error)) {
-            give_up(gpu, &error);
+        bool is_halting = atomic_load_explicit(&gpu->halt_order, memory_order_relaxed);
+        bool is_well = is_halting ? wind_down(gpu, &error) : run_round(gpu, now_ns, &done, &error);
+        if (!is_well) {
+            gpu->failure = error;
+            atomic_store(&gpu->has_failed, true);
+        }
+        if (is_halting || !is_well) {
+            report_halt(gpu);
+            return NULL;
         }
         hand_over(gpu);
         now_ns = clock_now_ns();

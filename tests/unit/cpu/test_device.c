@@ -120,7 +120,10 @@ static bool build(const char *compiler, struct image *into, struct error *error)
                             .code_size = strlen(source),
                             .kernel_count = COUNT_OF(kernels),
                             .kernels = kernels};
-    struct backend_job job = {&recipe, "", compiler, mkdtemp(folder)};
+    struct backend_job job = {.recipe = &recipe,
+                              .cuda_home = "",
+                              .host_compiler = compiler,
+                              .scratch_dir = mkdtemp(folder)};
     struct buffer log = {0};
     bool is_built = backend_build_host(&job, into, &log, error);
     fputs(buffer_string(&log), stderr);

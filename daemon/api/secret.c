@@ -1,0 +1,31 @@
+#include "daemon/api/secret.h"
+
+#include <openssl/crypto.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+struct secret secret_make(void)
+{
+    uint64_t words[2];
+    if (getentropy(words, sizeof(words)) != 0) {
+        abort();
+    }
+    struct secret secret;
+    snprintf(secret.text, sizeof(secret.text), "%016jx%016jx", words[0], words[1]);
+    return secret;
+}
+
+struct secret secret_of(const char *text)
+{
+    struct secret secret;
+    snprintf(secret.text, sizeof(secret.text), "%s", text);
+    return secret;
+}
+
+bool secret_matches(const char *secret, const char *given)
+{
+    return strlen(given) == strlen(secret) && CRYPTO_memcmp(given, secret, strlen(secret)) == 0;
+}

@@ -1,0 +1,121 @@
+#include "daemon/sched/solo.h"
+
+#include "daemon/sched/code.h"
+#include "daemon/sched/sched.h"
+
+static uint64_t solo_ns(const struct sched *sched)
+{
+    return sched->policies->solo_ms * NS_PER_MS;
+}
+
+static bool is_first_run(const struct task *task)
+{
+    return task->kind == TASK_LAUNCH && !task->code->has_run[task->kernel];
+}
+
+static bool is_suspect(const struct task *task)
+{
+    const struct entity *entity = task->entity;
+    return task->kind == TASK_LAUNCH &&
+           (task->is_rerun || entity->sched->now_ns < entity->probation_until_ns);
+}
+
+static bool wants_solo(const struct task *task)
+{
+    return (is_first_run(task) || is_suspect(task)) && solo_ns(task->entity->sched);
+}
+
+static bool claim_excludes(const struct claim *claim, const struct task *task)
+{
+    return claim->task_number ? claim->task_number != task->node.number
+                              : claim->entity != task->entity;
+}
+
+// Whether work that the claim excludes is in flight, and may end in time.
+static bool is_worth_waiting(const struct engine *engine)
+{
+    const struct sched *sched = engine->sched;
+    bool has_any = false;
+    for (unsigned i = 0; i < engine->stream_count; i++) {
+        const struct stream *stream = &engine->streams[i];
+        list_each(job, &stream->jobs, const struct job, link) {
+            if (claim_excludes(&engine->claim, job->task)) {
+                const struct job *head = list_first(&stream->jobs, struct job, link);
+                bool was_old = stream->head_since_ns + solo_ns(sched) < engine->claim.made_ns;
+                if (was_old || head->command.estimate_ns > solo_ns(sched)) {
+                    return false;
+                }
+                has_any = true;
+                break;
+            }
+        }
+    }
+    return has_any;
+}
+
+static bool wait_until(struct sched *sched, uint64_t time_ns)
+{
+    sched->retry_ns = min_u64(sched->retry_ns, time_ns);
+    return false;
+}
+
+// An entity whose user keeps causing restarts has its launches held for a while.
+static uint64_t pause_end_ns(const struct task *task)
+{
+    const struct entity *entity = task->entity;
+    bool is_held = task->kind == TASK_LAUNCH && (entity->is_blamed || is_first_run(task));
+    return is_held ? entity->paused_until_ns : 0;
+}
+
+bool solo_admits(struct task *task)
+{
+    struct sched *sched = task->entity->sched;
+    struct claim *claim = &task->engine->claim;
+    if (sched->now_ns < pause_end_ns(task)) {
+        return wait_until(sched, pause_end_ns(task));
+    }
+    bool is_claimed = sched->now_ns < claim->until_ns;
+    if (is_claimed && claim_excludes(claim, task)) {
+        return wait_until(sched, claim->until_ns);
+    }
+    if ((!task->claimed_ns && !wants_solo(task)) || (is_claimed && claim->running)) {
+        return true;
+    }
+    if (!task->claimed_ns) {
+        task->claimed_ns = sched->now_ns;
+        sched->should_retry |= is_claimed; // those that waited under the old claim
+        *claim = (struct claim){
+            .entity = task->entity,
+            .task_number = is_suspect(task) ? task->node.number : 0,
+            .number = claim->number + 1,
+            .made_ns = sched->now_ns,
+            .until_ns = sched->now_ns + solo_ns(sched),
+        };
+    }
+    // If its claim has run out, it goes ahead without one.
+    return sched->now_ns >= claim->until_ns || !is_worth_waiting(task->engine) ||
+           wait_until(sched, claim->until_ns);
+}
+
+void solo_begin(struct task *task)
+{
+    struct sched *sched = task->entity->sched;
+    struct claim *claim = &task->engine->claim;
+    task->is_solo = wants_solo(task);
+    if (sched->now_ns >= claim->until_ns || !(task->is_solo || task->claimed_ns)) {
+        return;
+    }
+    if (claim->running++ == 0) {
+        sched->should_retry = true; // its other first runs may join it
+        claim->until_ns = sched->now_ns + solo_ns(sched);
+    }
+    task->claim_number = claim->number;
+}
+
+void solo_end(const struct task *task)
+{
+    struct claim *claim = &task->engine->claim;
+    if (task->claim_number == claim->number && claim->running && --claim->running == 0) {
+        claim->until_ns = 0;
+    }
+}
