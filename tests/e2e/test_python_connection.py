@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import grd
-from grd import _dial, errors
+from grd import _dial, _greeting, errors
 from harness import BIN, wait_until
 from python_support import (
     gpu_fixture,  # noqa: F401
@@ -61,7 +61,7 @@ def test_another_users_socket_is_not_trusted_unasked(daemon, defaults, monkeypat
 
 
 def test_bad_addresses_and_options(daemon, tmp_path):
-    for address in ("http://localhost:1", "wss://localhost:1", "ws://localhost:port"):
+    for address in ("http://localhost:1", "ws://localhost:port"):
         with pytest.raises(ValueError, match="ws://HOST:PORT"):
             grd.connect(address)
     with pytest.raises(TypeError, match="no option 'prio'"):
@@ -72,11 +72,16 @@ def test_bad_addresses_and_options(daemon, tmp_path):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(tmp_path / "other"))
         listener.listen()
-        hang_up = threading.Thread(target=lambda: listener.accept()[0].close())
-        hang_up.start()
+
+        def hang_up():
+            for _ in range(_greeting.MAX_ATTEMPTS):
+                listener.accept()[0].close()
+
+        stranger = threading.Thread(target=hang_up)
+        stranger.start()
         with pytest.raises(errors.DisconnectedError, match="does not answer as grd would"):
             grd.connect(tmp_path / "other")
-        hang_up.join()
+        stranger.join()
 
 
 def test_tcp_needs_the_token(start_daemon, monkeypatch):

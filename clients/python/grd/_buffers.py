@@ -2,17 +2,16 @@
 
 import dataclasses
 import mmap
-import os
 import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dial import fetch_descriptor
+from ._descriptors import redeem
 from ._pending import Pending, Steps
 from ._session import Handle, Session, create, request
-from .errors import DisconnectedError, Error
+from .errors import Error
 
 SLOT_BYTES = 4 << 20
 SLOT_COUNT = 16
@@ -27,11 +26,7 @@ class SharedMemory(mmap.mmap):
 
 def share(session: Session, size: int) -> Steps[SharedMemory]:
     handle, reply = yield from create(session, request("buffer", size=size))
-    descriptor = fetch_descriptor(session.address, reply["ticket"])
-    try:
-        memory = SharedMemory(descriptor, size)
-    finally:
-        os.close(descriptor)
+    memory = yield from redeem(session, reply["ticket"], lambda file: SharedMemory(file, size))
     memory.handle = handle
     memory.address = np.frombuffer(memory, np.uint8).ctypes.data
     return memory
@@ -78,10 +73,8 @@ class Staging:
         try:
             self._should_prepare = False
             memory = yield from share(self._session, SLOT_BYTES * SLOT_COUNT)
-        except DisconnectedError:
-            raise
         except (Error, OSError):
-            return  # the socket serves instead
+            return  # the socket serves instead, or shows that the connection is lost
         except BaseException:
             self._should_prepare = True
             raise

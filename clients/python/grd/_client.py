@@ -14,17 +14,19 @@ from collections.abc import Callable
 from typing import Literal, TypedDict
 
 from ._buffers import Staging
-from ._dial import TIMEOUT_S, dial
+from ._dial import Endpoint
 from ._events import Subscriptions, print_output
 from ._failures import summarize
+from ._greeting import greet
 from ._local import LocalDaemon
 from ._pending import Pending, Steps
-from ._session import SYNC, Session
-from ._wire import Message
-from .errors import DeadlineError, DisconnectedError, Error, UnauthorizedError
+from ._session import SYNC, Session, request
+from ._wire import Message, Wire
+from .errors import DisconnectedError, Error, LimitError, UnauthorizedError
 
 PROTOCOL = 1
 MAX_NAME_BYTES = 128
+MAX_HELLO_BYTES = 1 << 15
 CLOSED = "this connection to grd is closed"
 
 logger = logging.getLogger("grd")
@@ -35,6 +37,7 @@ class Options(TypedDict, total=False):
     """The keywords of `connect` and `local`."""
 
     token: str | None
+    ca_file: str | os.PathLike[str] | None
     name: str
     priority: Literal["low", "normal", "high"]
     execution: Literal["async", "sync"]
@@ -77,26 +80,23 @@ class Client:
     ) -> None:
         check_options(options)
         is_staging = wants_staging(options)
-        connected, address = dial(os.fspath(address or "") or os.environ.get("GRD_ADDRESS"))
-        self.session = session = Session(connected, address, is_asyncio=is_asyncio, caller=caller)
+        address = os.fspath(address or "") or os.environ.get("GRD_ADDRESS")
+        endpoint = Endpoint(address, options.get("ca_file"))
+        wire, hello = introduce(endpoint, options)
+        wire.max_message = hello["limits"]["max_message"]
+        session = Session(endpoint, wire, hello["resume"], is_asyncio=is_asyncio, caller=caller)
+        self.session = session
         sessions.add(session)
         session.cleanups += [daemon.stop] if daemon else []
         session.cleanups.append(lambda: sessions.discard(session))
         session.start()
-        try:
-            hello = greet(session, options)
-        except BaseException:
-            session.end(CLOSED)
-            session.join()
-            raise
-        session.wire.max_message = hello["limits"]["max_message"]
+        weakref.finalize(self, close_in_background, session).atexit = False
         self.devices: list[Message] = hello["devices"]
         self.least_memory: int = min(device["memory_total"] for device in self.devices)
         self.staging = Staging(session, is_enabled=is_staging)
         output = options.get("output", print_output)
         self.subscriptions = Subscriptions(session, hello["client"], output)
         self.loans: list[Loaned] = []
-        weakref.finalize(self, close_in_background, session).atexit = False
 
     def sync(self) -> Steps[None]:
         self.check_loans()
@@ -120,32 +120,32 @@ class Client:
             session.end(CLOSED)
 
 
-def greet(session: Session, options: Options) -> Message:
-    token = None if session.is_local else options.get("token") or os.environ.get("GRD_TOKEN")
+def introduce(endpoint: Endpoint, options: Options) -> tuple[Wire, Message]:
+    token = None if endpoint.is_local else options.get("token") or os.environ.get("GRD_TOKEN")
     script = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0][:1] != "-" else ""
     script = script.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")
-    hello = session.call(
+    hello = request(
         "hello",
         name=options.get("name", script or "python"),
         token=token.strip() if token else None,
         priority=options.get("priority"),
         execution=options.get("execution"),
     )
+    if len(hello) > MAX_HELLO_BYTES:
+        raise LimitError(f"the name and the token together have over {MAX_HELLO_BYTES} bytes")
     try:
-        reply = session.run(hello, TIMEOUT_S)
+        wire, reply = greet(endpoint, hello)
     except UnauthorizedError as error:
         raise UnauthorizedError(
-            f"grd at {session.address} refused this client: {error}; pass token= or set GRD_TOKEN "
-            "to the contents of the daemon's token_file"
+            f"{error}; pass token= or set GRD_TOKEN to the contents of the daemon's token_file"
         ) from None
-    except DeadlineError:
-        raise DisconnectedError(f"grd at {session.address} does not answer; see its log") from None
     if reply["protocol"] != PROTOCOL:
+        wire.socket.close()
         raise DisconnectedError(
-            f"grd at {session.address} speaks protocol {reply['protocol']}, and this package "
+            f"grd at {endpoint.address} speaks protocol {reply['protocol']}, and this package "
             f"{PROTOCOL}; install the package that came with the daemon"
         )
-    return reply
+    return wire, reply
 
 
 def log_unheard(session: Session) -> None:

@@ -137,7 +137,7 @@ class Connection(BaseConnection[Array]):
 def connect(
     address: str | os.PathLike[str] | None = None, **options: "Unpack[Options]"
 ) -> Connection:
-    """Connects to a socket's path or ws://HOST:PORT; by default GRD_ADDRESS or the usual socket."""
+    """Connects to a socket's path or a ws:// or wss:// URL; by default GRD_ADDRESS or the usual."""
     return Connection(Client(address, options, current_thread, is_asyncio=False))
 
 

@@ -4,14 +4,14 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from . import _asyncio
 from ._pending import Pending, Steps
 from ._session import Session, request
 from ._wire import Message
 
-Topic = Literal["task", "progress"]
+Topic = Literal["task", "progress", "fault"]
 MAX_UNREAD_EVENTS = 1 << 16
 
 logger = logging.getLogger("grd")
@@ -91,7 +91,7 @@ class Subscriptions:
             with self.session.lock:
                 self._timed_by_id.get(event["id"], {}).update(event)
         for stream in self.streams:
-            if is_own or stream._everyone:
+            if is_own or stream._everyone or (event and event["event"] == "fault"):
                 stream._put(event)
 
 
@@ -101,8 +101,8 @@ class Events:
     def __init__(
         self, owner: object, subscriptions: Subscriptions, topics: tuple[Topic, ...], everyone: bool
     ) -> None:
-        if not topics or not set(topics) <= {"task", "progress"}:
-            raise ValueError(f'the topics are "task" and "progress"; got {topics}')
+        if not topics or not set(topics) <= set(get_args(Topic)):
+            raise ValueError(f'the topics are "task", "progress" and "fault"; got {topics}')
         self._owner = owner  # keeps the connection open
         self._subscriptions = subscriptions
         self._session = subscriptions.session

@@ -190,14 +190,19 @@ class Kernel:
         shared: SupportsIndex = 0,
         *,
         device: int | None = None,
+        timeout_ms: int | None = None,
     ) -> Launch:
-        """Like indexing, and can also choose the device. `shared` is in bytes."""
+        """Like indexing, and can also choose the device and a deadline. `shared` is in bytes."""
         head = f'{self._head},"grid":{dimensions_text(grid, "the grid")}'
         head += f',"block":{dimensions_text(block, "the block")}'
         if shared:
             head += f',"shared":{operator.index(shared)}'
         if device is not None:
             head += f',"device":{operator.index(device)}'
+        if timeout_ms is not None:
+            if not 0 < operator.index(timeout_ms) < 1 << 32:
+                raise ValueError(f"timeout_ms must be a positive 32-bit integer, not {timeout_ms}")
+            head += f',"timeout_ms":{operator.index(timeout_ms)}'
         return Launch(self, head)
 
     def __call__(self, *_: object, **__: object) -> None:

@@ -1,7 +1,6 @@
 """`Array.borrow`: a task that lasts as long as a `with` block."""
 
 import asyncio
-import os
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from . import _asyncio
 from ._client import Loaned
-from ._dial import fetch_descriptor
+from ._descriptors import redeem
 from ._dlpack import Borrowed
 from ._elements import bfloat16
 from ._mapping import Mapping, map_allocation
@@ -57,7 +56,8 @@ class Loan:
                 storage.ready_for = None
                 session.enqueue([(f"{task},{array._members()}", pending)])
             yield pending
-            mapping = self._map(session.conclude(pending, storage.handle.id), is_writable)
+            reply = session.conclude(pending, storage.handle.id)
+            mapping = yield from self._map(reply, is_writable)
             is_bfloat16 = array.dtype == bfloat16
             dtype = np.dtype(np.uint16) if is_bfloat16 else array.dtype
             offset_bytes = array._offset * dtype.itemsize
@@ -68,17 +68,17 @@ class Loan:
             self._abandon()
             raise
 
-    def _map(self, reply: Message, is_writable: bool) -> Mapping:
+    def _map(self, reply: Message, is_writable: bool) -> Steps[Mapping]:
         storage = self._array._storage
         key = (reply["allocation"], is_writable)
         mapping = storage.mappings.get(key)
         if mapping is None:
             uuid = storage.client.devices[reply["device"]].get("uuid")
-            descriptor = fetch_descriptor(storage.client.session.address, reply["ticket"])
-            try:
-                mapping = map_allocation(descriptor, reply["size"], uuid, is_writable)
-            finally:
-                os.close(descriptor)
+            mapping = yield from redeem(
+                storage.client.session,
+                reply["ticket"],
+                lambda descriptor: map_allocation(descriptor, reply["size"], uuid, is_writable),
+            )
             # The mapping of an allocation that the array has left would keep its memory alive.
             kept = {old: value for old, value in storage.mappings.items() if old[0] == key[0]}
             storage.mappings = {**kept, key: mapping}

@@ -1,7 +1,6 @@
 """Requests and their replies: ids, who waits for what, and when an error is raised."""
 
 import json
-import socket
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from time import monotonic
@@ -9,9 +8,10 @@ from typing import Any
 
 from ._callers import Origin, find_origin
 from ._channel import Channel
+from ._dial import Endpoint
 from ._failures import Failures, renew
 from ._pending import Pending, Steps, T
-from ._wire import Message
+from ._wire import Message, Wire
 from .errors import DeadlineError, DependencyError, DisconnectedError, Error, LimitError
 
 REMEMBERED_ORIGINS = 1 << 15
@@ -40,18 +40,19 @@ def request(op: str, **fields: Any) -> str:
 class Session(Channel):
     def __init__(
         self,
-        connected: socket.socket,
-        address: str,
+        endpoint: Endpoint,
+        wire: Wire,
+        secret: str,
         *,
         is_asyncio: bool,
         caller: Callable[[], int],
     ) -> None:
-        super().__init__(connected, address, is_asyncio=is_asyncio)
+        super().__init__(endpoint, wire, secret, is_asyncio=is_asyncio)
         self.caller = caller
         self.tag: ContextVar[str] = ContextVar("grd tag", default="")  # as a member of a task
         self.failures = Failures()
         self.listeners: list[Callable[[Message | None], None]] = []  # None follows the last event
-        self._next_id = 0
+        self._next_id = 1  # after hello
         self._waiting: dict[int, Pending] = {}
         self._origins: list[Origin | None] = [None] * REMEMBERED_ORIGINS
 
@@ -218,6 +219,9 @@ class Session(Channel):
 
     def take(self, message: Message) -> None:
         if "event" in message:
+            if message["event"] == "accepted":
+                self.acknowledge(message["id"])
+                return
             for listen in self.listeners:
                 listen(message)
             return
