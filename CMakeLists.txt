@@ -24,3 +24,4 @@ endif()
 
 include(Bundle)
 include(Install)
+include(Package)

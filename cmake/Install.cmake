@@ -1,6 +1,7 @@
-# What `cmake --install` gives, in three components: `programs`, `library` and `development`. Nothing
-# names the prefix, so the tree can be moved. The programs keep the search path that Bundle.cmake
-# gave them: they take a library from PREFIX/lib if it is there, and otherwise the system's.
+# What `cmake --install` gives, in four components: `programs`, `service`, `library` and
+# `development`. Only `service` names the prefix, so the rest can be moved. The programs keep the
+# search path that Bundle.cmake gave them: they take a library from PREFIX/lib if it is there, and
+# otherwise the system's.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -26,3 +27,17 @@ file(RELATIVE_PATH include_from_library ${CMAKE_INSTALL_FULL_LIBDIR}
 configure_file(${CMAKE_CURRENT_LIST_DIR}/grd.pc.in ${PROJECT_BINARY_DIR}/package/grd.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/grd.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
         COMPONENT development)
+
+install(CODE "
+    set(grd_source [[${PROJECT_SOURCE_DIR}]])
+    set(grd_version [[${PROJECT_VERSION}]])
+    set(grd_daemon [[$<TARGET_FILE:grd>]])
+    set(grd_control [[$<TARGET_FILE:grctl>]])
+    set(grd_emulator [[${CMAKE_CROSSCOMPILING_EMULATOR}]])
+    set(grd_bindir [[${CMAKE_INSTALL_BINDIR}]])
+    set(grd_mandir [[${CMAKE_INSTALL_MANDIR}]])
+    set(grd_sysconfdir [[${CMAKE_INSTALL_SYSCONFDIR}]])
+    include([[${CMAKE_CURRENT_LIST_DIR}/InstallService.cmake]])"
+        COMPONENT service)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT service)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT service)
