@@ -1,10 +1,12 @@
 """What the tests of the Python client share."""
 
+import contextlib
 import os
 import re
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -53,6 +55,20 @@ def tcp_address(daemon):
     """The URL and the token of a daemon that was started with --listen."""
     port = wait_until(lambda: re.search(r"127\.0\.0\.1:(\d+)", daemon.log()))[1]
     return f"ws://127.0.0.1:{port}", (daemon.folder / "grd.sock.token").read_text()
+
+
+def restart(daemon):
+    with daemon.connect(resumes=True) as admin:
+        admin.call("restart")
+
+
+@contextlib.contextmanager
+def restarts(daemon, count):
+    """Gives a test for whether the daemon has yet to restart that often."""
+    with ThreadPoolExecutor(1) as pool:
+        work = pool.submit(lambda: [restart(daemon) for _ in range(count)])
+        yield lambda: not work.done()
+        work.result()
 
 
 @pytest.fixture(name="gpu")

@@ -123,6 +123,47 @@ def test_bfloat16_is_float32_on_the_host(gpu):
     assert x[2] == 1.015625
 
 
+def test_a_host_array_holds_bfloat16_only_as_declared_bits(gpu):
+    with pytest.raises(TypeError, match=r"raw bits.*uint16"):
+        gpu.host_array(2, grd.bfloat16)
+    x, bits = gpu.asarray([1.5, 0], grd.bfloat16), gpu.host_array(2, "u2")
+    x.download(bits.view(grd.bfloat16)).result()
+    assert bits.tolist() == [0x3FC0, 0]
+    bits[1] = 0x4000
+    x.upload(bits.view(grd.bfloat16))
+    assert x.numpy().tolist() == [1.5, 2]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ([("a", "u1"), ("b", "f8")], "'b' is at byte 1, which is no multiple of 8.*align=True"),
+        ([("a", "f8"), ("b", "i2", 3)], "its size is 14"),
+        ([("a", "i4"), ("b", [("c", "f8")], 2)], "'b' is at byte 4"),
+        ([("a", np.dtype("u1,i2,u1"))], "'f1' is at byte 1"),
+        (np.dtype([("a", "f4"), ("b", "c8")], align=True), "'b' is at byte 4.*complex"),
+    ],
+)
+def test_a_struct_that_c_would_pad_is_refused_unless_packed(gpu, fields, words):
+    for make in (gpu.zeros, gpu.host_array, lambda n, dtype: gpu.asarray(np.zeros(n, dtype))):
+        with pytest.raises(ValueError, match=words):
+            make(2, fields)
+        assert make(2, grd.packed(fields)).dtype == np.dtype(fields)
+
+
+@pytest.mark.cpu
+def test_a_packed_struct_reaches_a_kernel(gpu):
+    source = """
+    #pragma pack(1)
+    struct Entry { char kind; int value; };
+    __global__ void bump(Entry *all, Entry by) { all[threadIdx.x].value += by.value; }"""
+    values = np.array([(1, 10), (2, 20)], grd.packed([("kind", "i1"), ("value", ">i4")]))
+    x = gpu.asarray(values).copy()
+    gpu.kernel(source, "bump")[1, 2](x, x[0])
+    assert gpu.asarray(x.numpy()).numpy().tolist() == [(1, 20), (2, 30)]
+    assert gpu.zeros(1, [("a", "f4"), ("b", "i2", 2), ("c", values.dtype, 4)]).nbytes == 28
+
+
 def test_out_may_have_any_layout(gpu):
     x = gpu.asarray(np.arange(6, dtype="i4").reshape(2, 3))
     for out in (np.zeros((2, 3), "i4"), np.zeros((3, 4), "i4").T[::2], np.zeros((2, 3), ">i4")):

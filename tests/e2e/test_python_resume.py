@@ -13,7 +13,15 @@ import pytest
 import grd
 from grd import _channel, _descriptors, _dial, errors
 from harness import wait_until
-from python_support import MIB, gpu_fixture, kernels_fixture, tcp_address, tools_of  # noqa: F401
+from python_support import (
+    MIB,
+    gpu_fixture,  # noqa: F401
+    kernels_fixture,  # noqa: F401
+    restart,
+    restarts,
+    tcp_address,
+    tools_of,
+)
 from toolbox import CRASHES
 
 cpu = pytest.mark.cpu
@@ -30,11 +38,6 @@ def pool():
         yield pool
 
 
-def restart(daemon):
-    with daemon.connect(resumes=True) as admin:
-        admin.call("restart")
-
-
 @contextlib.contextmanager
 def gate(daemon):
     """Publishes "gate", an array whose tasks wait until the block ends."""
@@ -46,15 +49,6 @@ def gate(daemon):
         yield
     finally:
         keeper.call("release", loan=loan)
-
-
-@contextlib.contextmanager
-def restarts(daemon, count):
-    """Gives a test for whether the daemon has yet to restart that often."""
-    with ThreadPoolExecutor(1) as pool:
-        work = pool.submit(lambda: [restart(daemon) for _ in range(count)])
-        yield lambda: not work.done()
-        work.result()
 
 
 def test_a_fault_costs_only_its_launch(daemon, gpu, kernels):

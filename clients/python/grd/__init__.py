@@ -15,6 +15,7 @@ from ._elements import bfloat16
 from ._events import Events
 from ._future import Future, Timing
 from ._kernel import Kernel, Launch
+from ._structs import packed
 from .errors import Error
 
 __version__ = "0.1.0"
@@ -35,4 +36,5 @@ __all__ = [
     "connect",
     "errors",
     "local",
+    "packed",
 ]

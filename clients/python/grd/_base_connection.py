@@ -123,6 +123,12 @@ class BaseConnection(Generic[A]):
 
     def _host_array(self, like: ShapeLike, dtype: DTypeLike, order: Order) -> Steps[NDArray[Any]]:
         shape, dtype, order = check_shape(like), device_dtype(dtype), check_order(order)
+        if dtype == bfloat16:
+            raise TypeError(
+                "NumPy would store what is assigned to a host array of bfloat16 as raw bits; make "
+                "one of uint16 for the bits and transfer its view(grd.bfloat16), or give set() and "
+                "numpy() float32 values"
+            )
         if not self._session.is_local:
             raise UnsupportedError("host_array needs a connection through the Unix socket")
         memory = yield from share(self._session, max(math.prod(shape) * dtype.itemsize, 1))

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ._structs import check_alignment
+
 bfloat16: np.dtype[Any] = np.dtype([("bfloat16", "<u2")])
 """Stands for the type that NumPy lacks. The host sees such an array's values as float32."""
 
@@ -30,8 +32,10 @@ def device_dtype(like: DTypeLike) -> np.dtype[Any]:
         return dtype
     if dtype.name == "bfloat16":  # from the ml_dtypes package
         return bfloat16
-    is_struct = dtype.names and dtype.itemsize and not dtype.hasobject
-    if is_struct or (dtype.kind in "iufc" and dtype.newbyteorder("<") in NAMES):
+    if dtype.names and dtype.itemsize and not dtype.hasobject:
+        check_alignment(dtype)
+        return dtype.newbyteorder("<")
+    if dtype.kind in "iufc" and dtype.newbyteorder("<") in NAMES:
         return dtype.newbyteorder("<")
     raise TypeError(
         f"a device array cannot hold {dtype}; use a structured dtype without objects, or one of "

@@ -271,7 +271,7 @@ class BaseModule(Mapping[str, Kernel]):
         if excess:
             raise ValueError(
                 f"{name} has {count * scale + excess} bytes, which is no multiple of the dtype's "
-                f"{scale}; does the dtype need align=True?"
+                f"{scale}; is the dtype that of the variable?"
             )
         storage = Storage(self._client, handle, (count,), "C", exportable=False)
         return array_type(storage, dtype, (count,), "C")
