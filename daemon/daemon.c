@@ -3,7 +3,6 @@
 #include "base/allocate.h"
 #include "daemon/compile/confine.h"
 #include "daemon/handover/restart.h"
-#include "daemon/net/guard.h"
 #include "daemon/net/server.h"
 #include "daemon/sched/code.h"
 #include "daemon/service.h"
@@ -35,7 +34,6 @@ struct daemon {
     uv_async_t waker;
     uv_timer_t watchdog;
     uv_signal_t signals[3];
-    char *token;
     struct server *server;
 
     enum phase phase;
@@ -183,12 +181,41 @@ static void on_watchdog(uv_timer_t *watchdog)
 static bool open_listeners(struct parts *parts, struct error *error)
 {
     const struct settings *settings = parts->settings;
-    return service_adopt_listeners(&parts->local, &parts->remote, error) &&
+    bool has_tls = settings_have_tls(settings);
+    gid_t group = NO_GROUP;
+    return service_adopt_listeners(&parts->local, &parts->remote, has_tls, error) &&
            (parts->local.descriptor >= 0 ||
-            listener_open_unix(&parts->local, settings->socket, (mode_t)settings->socket_mode,
-                               error)) &&
+            (group_find("socket_group", settings->socket_group, &group, error) &&
+             listener_open_unix(&parts->local, settings->socket, (mode_t)settings->socket_mode,
+                                group, error))) &&
            (parts->remote.descriptor >= 0 || !settings->listen[0] ||
-            listener_open_tcp(&parts->remote, settings->listen, error));
+            listener_open_tcp(&parts->remote, settings->listen, has_tls, error));
+}
+
+// On failure, what the parts had stays.
+static bool read_trust(struct parts *parts, struct error *error)
+{
+    const struct settings *settings = parts->settings;
+    struct credentials credentials;
+    gid_t group = NO_GROUP;
+    if (!group_find("admin_group", settings->admin_group, &group, error) ||
+        !credentials_load(&credentials, settings, parts->remote.descriptor >= 0, error)) {
+        return false;
+    }
+    credentials_fini(&parts->credentials);
+    parts->credentials = credentials;
+    parts->admin_group = group;
+    return true;
+}
+
+// The files passed the check, but may have changed while the running tasks finished.
+static void read_trust_again(struct parts *parts)
+{
+    struct error error;
+    if (!credentials_check_upgrade(parts->settings, parts->remote.name, &error) ||
+        !read_trust(parts, &error)) {
+        log_error(LOG_MAIN, "%s; the tokens, TLS and admin_group stay as they were", error.message);
+    }
 }
 
 static void start_handles(struct daemon *daemon)
@@ -220,7 +247,8 @@ static void start_parts(struct daemon *daemon)
     struct compiler_options compiler_options = {
         .cache_dir = settings->cache_size ? settings->cache_dir : "",
         .cache_size = settings->cache_size,
-        .private_paths = (const char *[]){settings->token_file, NULL},
+        .private_paths = (const char *[]){settings->token_file, settings->admin_token_file,
+                                          settings->tls_key, settings->tls_certificate, NULL},
         .cuda_home = settings->cuda_home,
         .host_compiler = settings->host_compiler,
         .max_children = (unsigned)settings->max_compilers,
@@ -233,7 +261,9 @@ static void start_parts(struct daemon *daemon)
         .settings = settings,
         .sched = &daemon->parts.sched,
         .compiler = daemon->parts.compiler,
-        .token = daemon->token,
+        .token = daemon->parts.credentials.token,
+        .admin_token = daemon->parts.credentials.admin_token,
+        .admin_group = daemon->parts.admin_group,
         .driver_version = daemon->parts.devices.driver_version,
     });
 }
@@ -242,14 +272,15 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
 {
     struct parts *parts = &daemon->parts;
     start_parts(daemon);
-    daemon->server = server_create(&parts->loop, parts->api, parts->settings, error);
+    daemon->server =
+        server_create(&parts->loop, parts->api, parts->settings, &parts->credentials, error);
     if (daemon->server) {
         if (inheritance->bytes) {
             inherit_clients(inheritance, parts);
         }
-        server_accept_from(daemon->server, parts->local.descriptor);
-        if (daemon->token) {
-            server_accept_from(daemon->server, parts->remote.descriptor);
+        server_accept_from(daemon->server, parts->local.descriptor, true);
+        if (parts->remote.descriptor >= 0) {
+            server_accept_from(daemon->server, parts->remote.descriptor, false);
             log_info(LOG_MAIN, "listening on %s with the token in %s", parts->remote.name,
                      parts->settings->token_file);
         }
@@ -279,7 +310,10 @@ static bool open_parts(struct daemon *daemon, const struct inheritance *inherita
     const char *devices = parts->settings->devices;
     if (inheritance->bytes) {
         devices = inherit_process(inheritance, parts);
-    } else if (open_listeners(parts, error)) {
+        if (inheritance_is_upgrade(inheritance)) {
+            read_trust_again(parts);
+        }
+    } else if (open_listeners(parts, error) && read_trust(parts, error)) {
         parts->program = allocate_string((const char *)getauxval(AT_EXECFN));
     } else {
         return false;
@@ -287,8 +321,6 @@ static bool open_parts(struct daemon *daemon, const struct inheritance *inherita
     parts->state_file = memfd_create("grd-state", MFD_CLOEXEC);
     return (parts->state_file >= 0 ||
             FAIL(error, ERROR_FAILED, "cannot make a memfd: %s", strerror(errno))) &&
-           (parts->remote.descriptor < 0 ||
-            (daemon->token = token_load(parts->settings->token_file, error))) &&
            devices_open(&parts->devices, devices, parts->settings,
                         (struct device_waker){wake, daemon}, error);
 }
@@ -314,7 +346,7 @@ bool daemon_run(char **arguments, struct settings *settings, struct inheritance 
     listener_close(&parts->local);
     listener_close(&parts->remote);
     free(parts->program);
-    free(daemon.token);
+    credentials_fini(&parts->credentials);
 
     uv_walk(&parts->loop, close_handle, &daemon);
     // That has put back their default action, which would spoil the exit status.

@@ -24,7 +24,7 @@ static const char usage[] =
     "\n"
     "  --config FILE       read settings from an INI file; the other options override it\n"
     "  --socket PATH       the Unix socket to serve\n"
-    "  --listen HOST:PORT  also serve TCP on a loopback address, with a token\n"
+    "  --listen HOST:PORT  also serve TCP, with a token; beyond loopback it needs TLS\n"
     "  --devices LIST      auto, or a list such as cuda:0,cuda:1 or cpu,cpu\n"
     "  --set KEY=VALUE     any setting\n"
     "  --settings          list the settings as a Markdown table\n"
@@ -113,12 +113,26 @@ static void configure_again(struct settings *settings, int count, char **argumen
     inherit_settings(inheritance, settings, !is_read);
 }
 
+static bool check_trust(struct settings *settings, struct error *error)
+{
+    const char *socket = getenv(CHECK_SOCKET_VARIABLE);
+    const char *address = getenv(CHECK_ADDRESS_VARIABLE);
+    gid_t group = NO_GROUP;
+    return (!socket || settings_set(settings, "socket", socket, error)) &&
+           settings_choose_paths(settings, error) &&
+           group_find("admin_group", settings->admin_group, &group, error) &&
+           credentials_check_upgrade(settings, address ? address : "", error);
+}
+
 // Answers a running daemon that wants to become this program. `arguments` start with the version.
 static int check_upgrade(struct settings *settings, int count, char **arguments)
 {
     struct error error;
+    // All that is written is taken for the reason.
+    log_set_level(LOG_NET, LEVEL_ERROR);
     bool would_start = state_check_version(strtoull(arguments[0], NULL, 10), &error) &&
-                       configure(settings, count, arguments, &error);
+                       configure(settings, count, arguments, &error) &&
+                       check_trust(settings, &error);
     if (!would_start) {
         fprintf(stderr, "%s\n", error.message);
     }

@@ -14,7 +14,8 @@ void service_block_signals(bool is_blocked)
     pthread_sigmask(is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
 }
 
-bool service_adopt_listeners(struct listener *local, struct listener *remote, struct error *error)
+bool service_adopt_listeners(struct listener *local, struct listener *remote, bool has_tls,
+                             struct error *error)
 {
     int count = sd_listen_fds(true);
     for (int descriptor = SD_LISTEN_FDS_START; count > 0; count--, descriptor++) {
@@ -26,7 +27,7 @@ bool service_adopt_listeners(struct listener *local, struct listener *remote, st
                         "the socket unit may have one ListenStream= for a path and one for a port, "
                         "and needs Accept=no");
         }
-        if (!listener_adopt(listener, descriptor, error)) {
+        if (!listener_adopt(listener, descriptor, has_tls, error)) {
             return false;
         }
     }

@@ -8,7 +8,8 @@
 void service_block_signals(bool is_blocked);
 
 // Takes up the sockets that the manager has opened. A listener that gets none stays as it is.
-bool service_adopt_listeners(struct listener *local, struct listener *remote, struct error *error);
+bool service_adopt_listeners(struct listener *local, struct listener *remote, bool has_tls,
+                             struct error *error);
 
 // Such as "READY=1".
 void service_notify(const char *state);

@@ -4,6 +4,7 @@
 // Channels are told of changes only inside api_pump().
 #pragma once
 
+#include "daemon/api/group.h"
 #include "daemon/api/outbox.h"
 #include "daemon/compile/compiler.h"
 #include "daemon/sched/sched.h"
@@ -20,7 +21,9 @@ struct api_options {
     struct settings *settings;
     struct sched *sched;
     struct compiler *compiler;
-    const char *token;          // NULL without TCP
+    const char *token;       // NULL without TCP
+    const char *admin_token; // NULL if there is none
+    gid_t admin_group;
     const char *driver_version; // NULL without a CUDA driver
 };
 

@@ -6,6 +6,7 @@
 #include "daemon/api/client.h"
 #include "daemon/device/devices.h"
 #include "daemon/handover/state.h"
+#include "daemon/net/credentials.h"
 #include "daemon/net/listener.h"
 
 // Holds the state's descriptor.
@@ -22,6 +23,8 @@ struct parts {
     uv_loop_t loop;
     struct listener local;
     struct listener remote;
+    struct credentials credentials;
+    gid_t admin_group;
     struct devices devices;
     struct sched sched;
     struct compiler *compiler;
@@ -49,7 +52,7 @@ bool inheritance_is_upgrade(const struct inheritance *inheritance);
 // fresh start can change.
 void inherit_settings(const struct inheritance *inheritance, struct settings *settings,
                       bool is_whole);
-// The listeners and the program's path. Gives the list of devices to open.
+// The listeners, who is trusted and the program's path. Gives the list of devices to open.
 const char *inherit_process(const struct inheritance *inheritance, struct parts *parts);
 // All the rest, once the other parts are made. It closes the inheritance.
 void inherit_clients(struct inheritance *inheritance, struct parts *parts);

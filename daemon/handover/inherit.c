@@ -15,7 +15,7 @@
 
 // The listeners, the memory in use and clients' ways of sending depend on these.
 static const char *const lasting_settings[] = {
-    "socket", "socket_mode", "listen", "devices", "device_memory", "max_message",
+    "socket", "socket_mode", "socket_group", "listen", "devices", "device_memory", "max_message",
 };
 
 static bool map_state(struct inheritance *inheritance, int descriptor, struct error *error)
@@ -112,6 +112,13 @@ const char *inherit_process(const struct inheritance *inheritance, struct parts 
     parts->program = field_string(inheritance->daemon, "program");
     inherit_listener(json_get(inheritance->daemon, "local"), &parts->local);
     inherit_listener(json_get(inheritance->daemon, "remote"), &parts->remote);
+    parts->credentials = (struct credentials){
+        .token = field_string(inheritance->daemon, "token"),
+        .admin_token = field_string(inheritance->daemon, "admin_token"),
+        .certificate = field_string(inheritance->daemon, "certificate"),
+        .key = field_string(inheritance->daemon, "key"),
+    };
+    parts->admin_group = (gid_t)json_get_unsigned(inheritance->daemon, "admin_group", NO_GROUP);
     return json_get_string(inheritance->daemon, "devices", "");
 }
 

@@ -42,6 +42,25 @@ static void save_listener(struct saver *saver, const char *key, const struct lis
     json_end_object(&saver->line);
 }
 
+static void save_trust(struct saver *saver, const struct parts *parts)
+{
+    const struct credentials *credentials = &parts->credentials;
+    const char *const fields[][2] = {
+        {"token", credentials->token},
+        {"admin_token", credentials->admin_token},
+        {"certificate", credentials->certificate},
+        {"key", credentials->key},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (fields[i][1]) {
+            json_put_string(&saver->line, fields[i][0], fields[i][1]);
+        }
+    }
+    if (parts->admin_group != NO_GROUP) {
+        json_put_unsigned(&saver->line, "admin_group", parts->admin_group);
+    }
+}
+
 static void save_devices(struct saver *saver, struct parts *parts,
                          const struct halt_report *const *reports)
 {
@@ -83,6 +102,7 @@ static void save_daemon(struct saver *saver, struct parts *parts, enum restart_r
     save_devices(saver, parts, reports);
     save_listener(saver, "local", &parts->local);
     save_listener(saver, "remote", &parts->remote);
+    save_trust(saver, parts);
     save_time(saver, "started_us", api->started_ns);
     json_put_unsigned(out, "last_client", api->last_client_number);
     json_put_unsigned(out, "last_task", parts->sched.last_number);

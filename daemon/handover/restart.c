@@ -82,15 +82,25 @@ static uint64_t refuse(struct restart *restart, enum error_code code, const char
     return 0;
 }
 
+// A copy of a list that ends with NULL, after two free places.
+static char **with_room_for_two(char *const *words)
+{
+    size_t count = 0;
+    while (words[count]) {
+        count++;
+    }
+    char **copy = allocate_array(count + 3, sizeof(*copy));
+    memcpy(copy + 2, words, count * sizeof(*copy));
+    return copy;
+}
+
 static uint64_t start_check(struct restart *restart, uint64_t now_ns)
 {
     struct parts *parts = restart->parts;
-    size_t count = 0;
-    while (parts->arguments[count]) {
-        count++;
-    }
-    char **arguments = allocate_array(count + 3, sizeof(*arguments));
-    memcpy(arguments + 2, parts->arguments, count * sizeof(*arguments));
+    char **variables = with_room_for_two(environ);
+    variables[0] = allocate_format(CHECK_SOCKET_VARIABLE "=%s", parts->settings->socket);
+    variables[1] = allocate_format(CHECK_ADDRESS_VARIABLE "=%s", parts->remote.name);
+    char **arguments = with_room_for_two(parts->arguments);
     arguments[0] = parts->arguments[0];
     arguments[1] = CHECK_UPGRADE_ARGUMENT;
     arguments[2] = TEXT_OF(STATE_VERSION);
@@ -108,12 +118,16 @@ static uint64_t start_check(struct restart *restart, uint64_t now_ns)
         .exit_cb = on_checked,
         .file = path,
         .args = arguments,
+        .env = variables,
         .stdio_count = COUNT_OF(streams),
         .stdio = streams,
     };
     int status = uv_spawn(&parts->loop, &check->process, &options);
     free(path);
     free(arguments);
+    free(variables[0]);
+    free(variables[1]);
+    free(variables);
     service_notify("RELOADING=1");
     enter(restart, RESTART_CHECKING, now_ns);
     check->has_ended = status < 0;

@@ -9,6 +9,10 @@
 
 // Before the daemon's own arguments, with the state's version. The program only checks them.
 #define CHECK_UPGRADE_ARGUMENT "--check-upgrade"
+// In its environment, since an upgrade keeps them whatever the configuration says: the setting
+// `socket`, and the TCP listener's name or nothing.
+#define CHECK_SOCKET_VARIABLE "GRD_UPGRADE_SOCKET"
+#define CHECK_ADDRESS_VARIABLE "GRD_UPGRADE_ADDRESS"
 
 enum restart_phase {
     RESTART_NONE,

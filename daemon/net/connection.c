@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <openssl/ssl.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -30,6 +31,12 @@ bool socket_is_local(struct lws *socket)
     socklen_t size = sizeof(domain);
     getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_DOMAIN, &domain, &size);
     return domain == AF_UNIX;
+}
+
+// lws_is_ssl() speaks of the whole server.
+bool socket_has_tls(struct lws *socket)
+{
+    return lws_get_ssl(socket);
 }
 
 bool socket_identify(struct lws *socket, struct peer *peer)
@@ -169,6 +176,10 @@ static int connection_hand_over(struct channel *channel)
         connection->sending = NULL;
     } else if (!lws_partial_buffered(connection->socket)) {
         lws_write(connection->socket, frame + LWS_PRE, sizeof(frame) - LWS_PRE, LWS_WRITE_HTTP);
+    }
+    // Without this, a client's TLS library takes the end for an attack.
+    if (socket_has_tls(connection->socket) && !lws_partial_buffered(connection->socket)) {
+        SSL_shutdown(lws_get_ssl(connection->socket));
     }
     int descriptor = lws_get_socket_fd(connection->socket);
     shutdown(descriptor, SHUT_WR);

@@ -34,6 +34,7 @@ void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
 
 // False for a TCP socket.
 bool socket_is_local(struct lws *socket);
+bool socket_has_tls(struct lws *socket);
 bool socket_identify(struct lws *socket, struct peer *peer);
 
 // These serve libwebsockets' callbacks. False means that it should close the socket.

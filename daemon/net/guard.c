@@ -1,19 +1,9 @@
 #include "daemon/net/guard.h"
 
-#include "base/allocate.h"
-#include "base/text.h"
-#include "daemon/log.h"
-
 #include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <openssl/rand.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#define WHITE_SPACE " \t\r\n"
+#include <string.h>
 
 bool authority_parse(struct authority *authority, const char *text)
 {
@@ -44,15 +34,15 @@ bool host_is_loopback(const char *host)
            (inet_pton(AF_INET6, host, &six) == 1 && IN6_IS_ADDR_LOOPBACK(&six));
 }
 
-bool guard_admits_host(const char *host)
+bool guard_admits_host(const char *host, bool has_tls)
 {
     struct authority authority;
-    return authority_parse(&authority, host) && host_is_loopback(authority.host);
+    return authority_parse(&authority, host) && (has_tls || host_is_loopback(authority.host));
 }
 
-bool guard_admits_origin(const char *origin, const char *host, const char *allowed)
+bool guard_admits_origin(const char *origin, const char *host, bool has_tls, const char *allowed)
 {
-    static const char scheme[] = "http://";
+    const char *scheme = has_tls ? "https://" : "http://";
     if (!origin[0] || (strncasecmp(origin, scheme, strlen(scheme)) == 0 &&
                        strcasecmp(origin + strlen(scheme), host) == 0)) {
         return true;
@@ -66,53 +56,4 @@ bool guard_admits_origin(const char *origin, const char *host, const char *allow
         }
     }
     return false;
-}
-
-static bool token_create(const char *path)
-{
-    unsigned char secret[24];
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (descriptor < 0) {
-        return errno == EEXIST;
-    }
-    bool is_written = RAND_bytes(secret, sizeof(secret)) == 1;
-    for (size_t i = 0; is_written && i < sizeof(secret); i++) {
-        is_written =
-            dprintf(descriptor, "%02x%s", secret[i], i + 1 < sizeof(secret) ? "" : "\n") > 0;
-    }
-    close(descriptor);
-    return is_written;
-}
-
-static char *token_parse(struct buffer *file, const char *path, struct error *error)
-{
-    const char *text = buffer_string(file);
-    bool has_nul = strlen(text) != file->size;
-    text = text_skip_mark(text);
-    text += strspn(text, WHITE_SPACE);
-    size_t size = strcspn(text, WHITE_SPACE);
-    if (has_nul || size == 0 || text[size + strspn(text + size, WHITE_SPACE)]) {
-        error_set(error, ERROR_BAD_REQUEST, "token_file %s must hold one word, in UTF-8", path);
-        return NULL;
-    }
-    return allocated(strndup(text, size));
-}
-
-char *token_load(const char *path, struct error *error)
-{
-    struct buffer file = {0};
-    struct stat status;
-    char *token = NULL;
-    if (!token_create(path) || stat(path, &status) != 0 || !buffer_append_file(&file, path)) {
-        error_set(error, ERROR_FAILED, "cannot use token_file %s: %s", path, strerror(errno));
-    } else if (status.st_uid != geteuid() && status.st_uid != 0) {
-        error_set(error, ERROR_FAILED, "token_file %s belongs to another user", path);
-    } else {
-        token = token_parse(&file, path, error);
-        if (status.st_mode & S_IROTH) {
-            log_warning(LOG_NET, "every user can read token_file %s", path);
-        }
-    }
-    buffer_fini(&file);
-    return token;
 }

@@ -44,7 +44,7 @@ static int respond(struct lws *socket, const char *status, const char *text)
 static int check_host(struct lws *socket)
 {
     struct header host = header_of(socket, WSI_TOKEN_HOST);
-    if (socket_is_local(socket) || guard_admits_host(host.text)) {
+    if (socket_is_local(socket) || guard_admits_host(host.text, socket_has_tls(socket))) {
         return 0;
     }
     log_warning(LOG_NET, "refused a request for the host \"%s\"", host.text);
@@ -115,7 +115,8 @@ int http_confirm_upgrade(const struct connections *all, struct lws *socket, cons
     }
     struct header origin = header_of(socket, WSI_TOKEN_ORIGIN);
     struct header host = header_of(socket, WSI_TOKEN_HOST);
-    if (!guard_admits_origin(origin.text, host.text, all->settings->allowed_origins)) {
+    if (!guard_admits_origin(origin.text, host.text, socket_has_tls(socket),
+                             all->settings->allowed_origins)) {
         log_warning(LOG_NET, "refused a page from \"%s\": see allowed_origins", origin.text);
         return respond(socket, "403 Forbidden", "this Origin is not among allowed_origins");
     }

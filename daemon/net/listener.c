@@ -55,7 +55,7 @@ static bool claim_path(struct listener *listener, const struct sockaddr_un *addr
     return true;
 }
 
-bool listener_open_unix(struct listener *listener, const char *path, mode_t mode,
+bool listener_open_unix(struct listener *listener, const char *path, mode_t mode, gid_t group,
                         struct error *error)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -75,6 +75,11 @@ bool listener_open_unix(struct listener *listener, const char *path, mode_t mode
     }
     listener->path = allocate_string(path);
     // Nobody can connect before listen(), so the permissions are in time.
+    if (group != NO_GROUP && lchown(path, (uid_t)-1, group) != 0) {
+        return FAIL(error, ERROR_FAILED,
+                    "cannot give %s to socket_group, of which the daemon must be a member: %s",
+                    path, strerror(errno));
+    }
     return (chmod(path, mode) == 0 && listen(listener->descriptor, SOMAXCONN) == 0) ||
            fail_listen(path, error);
 }
@@ -82,12 +87,12 @@ bool listener_open_unix(struct listener *listener, const char *path, mode_t mode
 static bool refuse_host(const char *address, struct error *error)
 {
     return FAIL(error, ERROR_BAD_REQUEST,
-                "listen cannot be \"%.100s\": tokens travel in the clear, so only loopback "
-                "addresses are served; reach them through an SSH tunnel",
+                "listen cannot be \"%.100s\": tokens would travel in the clear, so only loopback "
+                "addresses are served without tls_certificate and tls_key",
                 address);
 }
 
-bool listener_adopt(struct listener *listener, int descriptor, struct error *error)
+bool listener_adopt(struct listener *listener, int descriptor, bool has_tls, struct error *error)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof(bound);
@@ -108,9 +113,9 @@ bool listener_adopt(struct listener *listener, int descriptor, struct error *err
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
                 NI_NUMERICHOST | NI_NUMERICSERV);
     bool is_six = bound.ss_family == AF_INET6;
-    snprintf(listener->name, sizeof(listener->name), "ws://%s%s%s:%s/v1", is_six ? "[" : "", host,
-             is_six ? "]" : "", port);
-    return host_is_loopback(host) || refuse_host(listener->name, error);
+    snprintf(listener->name, sizeof(listener->name), "%s://%s%s%s:%s/v1", has_tls ? "wss" : "ws",
+             is_six ? "[" : "", host, is_six ? "]" : "", port);
+    return has_tls || host_is_loopback(host) || refuse_host(listener->name, error);
 }
 
 static bool bind_tcp(struct listener *listener, const struct addrinfo *found, const char *address,
@@ -122,10 +127,11 @@ static bool bind_tcp(struct listener *listener, const struct addrinfo *found, co
         listen(descriptor, SOMAXCONN) != 0) {
         return fail_listen(address, error);
     }
-    return listener_adopt(listener, descriptor, error);
+    return true;
 }
 
-bool listener_open_tcp(struct listener *listener, const char *address, struct error *error)
+bool listener_open_tcp(struct listener *listener, const char *address, bool has_tls,
+                       struct error *error)
 {
     *listener = (struct listener){.descriptor = -1, .lock = -1};
     struct authority authority;
@@ -134,10 +140,10 @@ bool listener_open_tcp(struct listener *listener, const char *address, struct er
                     "listen cannot be \"%.100s\"; it takes HOST:PORT, such as 127.0.0.1:7380",
                     address);
     }
-    if (!host_is_loopback(authority.host)) {
+    if (!has_tls && !host_is_loopback(authority.host)) {
         return refuse_host(address, error);
     }
-    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
     const char *host = strcasecmp(authority.host, "localhost") ? authority.host : "127.0.0.1";
     int code = getaddrinfo(host, authority.port, &hints, &found);
@@ -146,7 +152,12 @@ bool listener_open_tcp(struct listener *listener, const char *address, struct er
     }
     bool is_bound = bind_tcp(listener, found, address, error);
     freeaddrinfo(found);
-    return is_bound;
+    return is_bound && listener_adopt(listener, listener->descriptor, has_tls, error);
+}
+
+bool address_has_tls(const char *name)
+{
+    return strncmp(name, "wss:", strlen("wss:")) == 0;
 }
 
 void listener_close(struct listener *listener)

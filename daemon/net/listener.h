@@ -2,7 +2,7 @@
 // over another daemon's socket.
 #pragma once
 
-#include "protocol/error.h"
+#include "daemon/api/group.h"
 
 #include <sys/types.h>
 
@@ -14,10 +14,15 @@ struct listener {
 };
 
 // Refuses a path at which a daemon listens, and replaces the socket of one that has died.
-bool listener_open_unix(struct listener *listener, const char *path, mode_t mode,
+// `group` may be NO_GROUP.
+bool listener_open_unix(struct listener *listener, const char *path, mode_t mode, gid_t group,
                         struct error *error);
-// `address` is HOST:PORT, and must be a loopback address.
-bool listener_open_tcp(struct listener *listener, const char *address, struct error *error);
+// `address` is HOST:PORT, and without TLS must be a loopback address.
+bool listener_open_tcp(struct listener *listener, const char *address, bool has_tls,
+                       struct error *error);
 // Takes over a socket that already listens.
-bool listener_adopt(struct listener *listener, int descriptor, struct error *error);
+bool listener_adopt(struct listener *listener, int descriptor, bool has_tls, struct error *error);
 void listener_close(struct listener *listener);
+
+// Takes a TCP listener's name.
+bool address_has_tls(const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/net/http.h"
+#include "daemon/net/tls.h"
 
 #include <assert.h>
 #include <dlfcn.h>
@@ -13,13 +14,20 @@
 #define SOCKET_BUFFER_SIZE (256 * KIB)
 #define ACCEPT_RETRY_MS 100
 
+struct acceptor {
+    uv_poll_t poll;
+    bool is_local;
+};
+
 struct server {
     struct connections connections;
     uv_loop_t *loop;
+    const struct credentials *credentials;
+    struct error tls_failure;
     struct lws_context *context;
     struct lws_vhost *host;
     size_t acceptor_count;
-    uv_poll_t acceptors[2];
+    struct acceptor acceptors[2];
     uv_timer_t accept_timer;
 };
 
@@ -59,6 +67,10 @@ static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *
     case LWS_CALLBACK_CLOSED:
         connection_close(connection);
         return 0;
+    case LWS_CALLBACK_OPENSSL_LOAD_EXTRA_SERVER_VERIFY_CERTS:
+        // Here the library passes its TLS context in the connection's place.
+        return !tls_configure(connection, server->credentials->certificate,
+                              server->credentials->key, &server->tls_failure);
     default:
         return 0;
     }
@@ -70,7 +82,7 @@ static void log_library_line(int level, const char *line)
 }
 
 struct server *server_create(uv_loop_t *loop, struct api *api, const struct settings *settings,
-                             struct error *error)
+                             const struct credentials *credentials, struct error *error)
 {
     static const struct lws_protocols protocols[] = {
         {
@@ -87,6 +99,7 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
 
     struct server *server = allocate(sizeof(*server));
     server->loop = loop;
+    server->credentials = credentials;
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,
@@ -99,7 +112,13 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
         .gid = -1,
         .pt_serv_buf_size = SOCKET_BUFFER_SIZE,
         .retry_and_idle_policy = &patience,
+        .alpn = "http/1.1",
     };
+    if (credentials->certificate) {
+        info.options |= LWS_SERVER_OPTION_DO_SSL_GLOBAL_INIT |
+                        LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX |
+                        LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS;
+    }
     lws_set_log_level(LLL_ERR | LLL_WARN, log_library_line);
     server->context = lws_create_context(&info);
     server->host = server->context ? lws_create_vhost(server->context, &info) : NULL;
@@ -107,6 +126,7 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
         error_set(error, ERROR_FAILED,
                   "libwebsockets did not start; is its libuv plugin (libwebsockets-evlib-uv) "
                   "installed? --set log.net=debug shows more");
+        *error = server->tls_failure.code ? server->tls_failure : *error;
         free(server);
         return NULL;
     }
@@ -122,7 +142,7 @@ static void start_acceptors(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     for (size_t i = 0; i < server->acceptor_count; i++) {
-        uv_poll_start(&server->acceptors[i], UV_READABLE, on_acceptable);
+        uv_poll_start(&server->acceptors[i].poll, UV_READABLE, on_acceptable);
     }
 }
 
@@ -135,7 +155,11 @@ static void on_acceptable(uv_poll_t *acceptor, int status, int events)
     uv_fileno((uv_handle_t *)acceptor, &listening);
     int accepted = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (accepted >= 0) {
-        lws_adopt_socket_vhost(server->host, accepted);
+        bool has_tls = server->credentials->certificate &&
+                       !CONTAINER_OF(acceptor, struct acceptor, poll)->is_local;
+        lws_adopt_descriptor_vhost(
+            server->host, LWS_ADOPT_SOCKET | LWS_ADOPT_HTTP | (has_tls ? LWS_ADOPT_ALLOW_SSL : 0),
+            (lws_sock_file_fd_type){.sockfd = accepted}, NULL, NULL);
     } else if (errno != EAGAIN && errno != ECONNABORTED) {
         // Out of descriptors, most likely. Trying again at once would spin.
         log_warning(LOG_NET, "cannot accept a connection: %s", strerror(errno));
@@ -144,19 +168,20 @@ static void on_acceptable(uv_poll_t *acceptor, int status, int events)
     }
 }
 
-void server_accept_from(struct server *server, int descriptor)
+void server_accept_from(struct server *server, int descriptor, bool is_local)
 {
     assert(server->acceptor_count < COUNT_OF(server->acceptors));
-    uv_poll_t *acceptor = &server->acceptors[server->acceptor_count++];
-    uv_poll_init(server->loop, acceptor, descriptor);
-    acceptor->data = server;
+    struct acceptor *acceptor = &server->acceptors[server->acceptor_count++];
+    uv_poll_init(server->loop, &acceptor->poll, descriptor);
+    acceptor->poll.data = server;
+    acceptor->is_local = is_local;
     start_acceptors(&server->accept_timer);
 }
 
 void server_stop_accepting(struct server *server)
 {
     while (server->acceptor_count) {
-        uv_close((uv_handle_t *)&server->acceptors[--server->acceptor_count], NULL);
+        uv_close((uv_handle_t *)&server->acceptors[--server->acceptor_count].poll, NULL);
     }
 }
 

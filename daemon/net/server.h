@@ -2,14 +2,15 @@
 #pragma once
 
 #include "daemon/api/api.h"
+#include "daemon/net/credentials.h"
 
 struct server;
 
 struct server *server_create(uv_loop_t *loop, struct api *api, const struct settings *settings,
-                             struct error *error);
+                             const struct credentials *credentials, struct error *error);
 
 // Borrows the socket until server_stop_accepting(). There is room for two.
-void server_accept_from(struct server *server, int descriptor);
+void server_accept_from(struct server *server, int descriptor, bool is_local);
 void server_stop_accepting(struct server *server);
 
 bool server_has_connections(const struct server *server);

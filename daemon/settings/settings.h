@@ -11,8 +11,13 @@
 struct settings {
     char *socket;
     uint64_t socket_mode;
+    char *socket_group;
+    char *admin_group;
     char *listen;
+    char *tls_certificate;
+    char *tls_key;
     char *token_file;
+    char *admin_token_file;
     char *allowed_origins;
 
     char *devices;
@@ -75,6 +80,11 @@ struct setting {
 
 // Ends with a NULL key.
 extern const struct setting setting_table[];
+
+static inline bool settings_have_tls(const struct settings *settings)
+{
+    return settings->tls_certificate[0] || settings->tls_key[0];
+}
 
 void settings_init(struct settings *settings);
 void settings_fini(struct settings *settings);

@@ -20,11 +20,23 @@ const struct setting setting_table[] = {
      "The Unix socket. If empty, $XDG_RUNTIME_DIR/grd.sock, or else /tmp/grd-UID/grd.sock.", ANY},
     {FIELD(socket_mode), SETTING_MODE, FIXED, "0600",
      "The socket's permissions, which decide who may connect.", RANGE(0, 0777)},
+    {FIELD(socket_group), SETTING_TEXT, FIXED, "",
+     "The socket's group, by name or number. If empty, the daemon's own.", ANY},
+    {FIELD(admin_group), SETTING_TEXT, FIXED, "",
+     "A group, by name or number, whose members are administrators over the socket.", ANY},
     {FIELD(listen), SETTING_TEXT, FIXED, "",
-     "A loopback HOST:PORT to serve over TCP too. Port 0 picks a free one, which is logged.", ANY},
+     "A HOST:PORT to serve over TCP too; without TLS, a loopback one. Port 0 picks a free one, "
+     "which is logged.", ANY},
+    {FIELD(tls_certificate), SETTING_TEXT, FIXED, "",
+     "A PEM file with a certificate and its chain. With it, TCP is served only over TLS.", ANY},
+    {FIELD(tls_key), SETTING_TEXT, FIXED, "",
+     "A PEM file with that certificate's private key, without a passphrase.", ANY},
     {FIELD(token_file), SETTING_TEXT, FIXED, "",
      "Holds the token that TCP clients must give; made if missing. If empty, the socket's path "
      "with .token added.", ANY},
+    {FIELD(admin_token_file), SETTING_TEXT, FIXED, "",
+     "Holds a second token, which makes a TCP client an administrator; made if missing. If empty, "
+     "there is none.", ANY},
     {FIELD(allowed_origins), SETTING_TEXT, LIVE, "",
      "Origins of other sites whose pages may connect, separated by commas.", ANY},
 

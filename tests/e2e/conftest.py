@@ -1,11 +1,10 @@
 """Fixtures: `client` talks to a daemon that tests share; `start_daemon` gives a test its own."""
 
 import contextlib
-import re
 
 import pytest
 
-from harness import DEVICES, Daemon, wait_until
+from harness import DEVICES, Daemon
 from toolbox import Toolbox
 
 
@@ -72,8 +71,4 @@ def start_daemon(devices, cache_dir):
 
 @pytest.fixture
 def tcp(start_daemon):
-    daemon = start_daemon("--listen", "127.0.0.1:0", allowed_origins="https://a.example/, b")
-    daemon.url = wait_until(lambda: re.search(r"ws://\S+", daemon.log()))[0]
-    daemon.port = int(re.search(r":(\d+)/", daemon.url)[1])
-    daemon.token = (daemon.folder / "grd.sock.token").read_text().strip()
-    return daemon
+    return start_daemon(listen="127.0.0.1:0", allowed_origins="https://a.example/, b").find_tcp()

@@ -5,6 +5,7 @@ to test (default auto: the GPU, where there is one).
 """
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -37,7 +38,14 @@ class Daemon:
         self.socket = Path(settings.pop("socket", self.folder / "grd.sock"))
         self.clients = []
         settings.setdefault("cache_dir", self.folder / "cache")
-        command = [program or BIN / "grd", "--socket", self.socket, "--devices", devices, *arguments]
+        command = [
+            program or BIN / "grd",
+            "--socket",
+            self.socket,
+            "--devices",
+            devices,
+            *arguments,
+        ]
         for key, value in settings.items():
             command += ["--set", f"{key}={value}"]
         with open(self.folder / "log", "w") as log:
@@ -51,6 +59,13 @@ class Daemon:
 
     def log(self):
         return (self.folder / "log").read_text()
+
+    def find_tcp(self):
+        """Sets `url`, `port` and `token`, for a daemon that was given `listen`."""
+        found = wait_until(lambda: re.search(r"(wss?://\S+:(\d+)/v1) .* in (.+)\n", self.log()))
+        self.url, self.port = found[1], int(found[2])
+        self.token = Path(found[3]).read_text().strip()
+        return self
 
     def connect(self, **hello):
         self.clients.append(Client(self.socket, **hello))

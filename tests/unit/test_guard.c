@@ -1,4 +1,5 @@
 // Who may connect, judged from the text of headers and token files. No socket is involved.
+#include "daemon/net/credentials.h"
 #include "daemon/net/guard.h"
 #include "tests/unit/scratch.h"
 
@@ -39,11 +40,21 @@ static void only_loopback_hosts_are_admitted(void **state)
         "",        "site.example", "localhost.example", "127.0.0.1.example",        "192.0.2.1:80",
         "0.0.0.0", "[::]",         "[2001:db8::1]",     "localhost:80@site.example"};
     for (size_t i = 0; i < COUNT_OF(good); i++) {
-        assert_true(guard_admits_host(good[i]));
+        assert_true(guard_admits_host(good[i], false));
     }
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        assert_false(guard_admits_host(bad[i]));
+        assert_false(guard_admits_host(bad[i], false));
     }
+}
+
+static void under_tls_any_host_will_do_and_our_own_pages_are_https(void **state)
+{
+    (void)state;
+    assert_true(guard_admits_host("gpu.example:7380", true));
+    assert_false(guard_admits_host("", true));
+    assert_true(guard_admits_origin("https://gpu.example:7380", "gpu.example:7380", true, ""));
+    assert_false(guard_admits_origin("http://gpu.example:7380", "gpu.example:7380", true, ""));
+    assert_false(guard_admits_origin("https://gpu.example", "gpu.example:7380", true, ""));
 }
 
 static void a_page_must_be_our_own_or_listed(void **state)
@@ -72,7 +83,7 @@ static void a_page_must_be_our_own_or_listed(void **state)
         {"https://one.example.test", listed, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        if (guard_admits_origin(cases[i].origin, "localhost:8080", cases[i].allowed) !=
+        if (guard_admits_origin(cases[i].origin, "localhost:8080", false, cases[i].allowed) !=
             cases[i].is_admitted) {
             fail_msg("\"%s\" is misjudged, given \"%s\"", cases[i].origin, cases[i].allowed);
         }
@@ -82,7 +93,7 @@ static void a_page_must_be_our_own_or_listed(void **state)
 static char *load(const char *path)
 {
     struct error error;
-    char *token = token_load(path, &error);
+    char *token = token_load("token_file", path, &error);
     if (!token) {
         fail_msg("%s", error.message);
     }
@@ -123,7 +134,7 @@ static void a_token_is_the_same_however_it_was_saved(void **state)
 static void assert_refused(const char *path, const char *reason)
 {
     struct error error;
-    assert_null(token_load(path, &error));
+    assert_null(token_load("token_file", path, &error));
     assert_contains(error.message, path);
     assert_contains(error.message, reason);
 }
@@ -153,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(authorities_are_split_into_host_and_port),
         cmocka_unit_test(only_loopback_hosts_are_admitted),
+        cmocka_unit_test(under_tls_any_host_will_do_and_our_own_pages_are_https),
         cmocka_unit_test(a_page_must_be_our_own_or_listed),
         scratch_test(a_missing_token_is_made_private_and_random_and_then_kept),
         scratch_test(a_token_is_the_same_however_it_was_saved),
