@@ -1,6 +1,7 @@
 #include "daemon/device/cuda/driver.h"
 
 #include "daemon/device/cuda/cuda.h"
+#include "daemon/log.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -59,6 +60,9 @@ static bool driver_load(struct error *error)
 {
     // By default all streams share eight hardware queues, and then wait for each other.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", false);
+    // Each copy engine would get as many, and every queue lengthens a restart.
+    setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "8", false);
+    log_debug(LOG_DEVICE, "starting the CUDA driver");
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library) {
         return FAIL(error, ERROR_UNSUPPORTED, "%s", dlerror());

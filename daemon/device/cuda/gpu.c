@@ -3,6 +3,7 @@
 
 #include "base/allocate.h"
 #include "daemon/device/cuda/cuda.h"
+#include "daemon/log.h"
 
 #include <stdlib.h>
 
@@ -83,9 +84,13 @@ static const struct device_ops gpu_ops = {
 static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
 {
     int *priorities = gpu->stream_priorities;
+    log_debug(LOG_DEVICE, "making a context on cuda:%u", ordinal);
     if (!CUDA(error, cuDeviceGet, &gpu->handle, (int)ordinal) ||
-        !CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle) ||
-        !CUDA(error, cuCtxSetCurrent, gpu->context) || !gpu_describe(gpu, error) ||
+        !CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle)) {
+        return false;
+    }
+    log_debug(LOG_DEVICE, "warming up cuda:%u", ordinal);
+    if (!CUDA(error, cuCtxSetCurrent, gpu->context) || !gpu_describe(gpu, error) ||
         !CUDA(error, cuCtxGetStreamPriorityRange, &priorities[PRIORITY_LOW],
               &priorities[PRIORITY_HIGH]) ||
         !ledger_init(&gpu->ledger, error) || !timing_init(&gpu->timing, error) ||
