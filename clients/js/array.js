@@ -76,13 +76,14 @@ function placeOf(array) {
 /**
  * @param {string} call
  * @param {number | undefined} timeoutMs
+ * @param {number} [least]
  */
-export function encodeTimeout(call, timeoutMs) {
+export function encodeTimeout(call, timeoutMs, least = 0) {
   if (timeoutMs === undefined || timeoutMs === Infinity) {
     return undefined;
   }
   const whole = typeof timeoutMs === "number" ? Math.ceil(timeoutMs) : timeoutMs;
-  checkInteger(`${call}: timeoutMs`, whole, 0, 0xffffffff);
+  checkInteger(`${call}: timeoutMs`, whole, least, 0xffffffff);
   return whole;
 }
 
@@ -335,9 +336,19 @@ export class DeviceArray {
     const range = this.#range(call);
     const size = elementSize(this.dtype);
     const bytes = new Uint8Array(this.byteLength);
+    let filled = 0;
     return this.#connection.submit({
       ...this.#plan("read", call, options),
-      onPiece: ({ offset }, payload) => bytes.set(payload, (offset - range.offset) * size),
+      onPiece: ({ offset }, payload) => {
+        const start = (offset - range.offset) * size;
+        // A browser or a proxy may drop the last messages of a connection that ends abruptly. That
+        // must not pass for zeros.
+        if (start > filled) {
+          throw new Error("a piece of a read was lost on the way");
+        }
+        bytes.set(payload, start);
+        filled = start + payload.length;
+      },
       result: () => decode(bytes.buffer),
     }, [{ fields: { op: "read", ...range } }]);
   }

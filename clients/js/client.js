@@ -7,6 +7,7 @@ import { checkDtype, elementSize, encodeElements, inferDtype } from "./dtype.js"
 import { GrdError } from "./error.js";
 import { Events } from "./events.js";
 import { Handle } from "./handle.js";
+import { Line } from "./line.js";
 import { openLink } from "./link.js";
 import { compile } from "./module.js";
 import { PROTOCOL_VERSION } from "./protocol.js";
@@ -21,7 +22,8 @@ import { PROTOCOL_VERSION } from "./protocol.js";
 
 /**
  * @typedef {object} ConnectOptions
- * @property {string} [address] A socket's path, or ws://HOST:PORT.
+ * @property {string} [address] A socket's path, ws://HOST:PORT or wss://HOST:PORT.
+ * @property {string} [caFile] In Node: a PEM file with the only certificates to trust for wss.
  * @property {string} [token] Needed over TCP.
  * @property {string} [name] Shown in the daemon's status and log.
  * @property {import("./protocol.js").Priority} [priority]
@@ -29,7 +31,8 @@ import { PROTOCOL_VERSION } from "./protocol.js";
  * @property {number} [timeoutMs] How long the daemon has to answer. Default 10,000.
  */
 
-const CONNECT_OPTIONS = ["address", "token", "name", "priority", "execution", "timeoutMs"];
+const TEXT_OPTIONS = /** @type {const} */ (["address", "caFile", "token", "name"]);
+const CONNECT_OPTIONS = [...TEXT_OPTIONS, "priority", "execution", "timeoutMs"];
 
 /**
  * @param {ConnectOptions} [options]
@@ -37,42 +40,30 @@ const CONNECT_OPTIONS = ["address", "token", "name", "priority", "execution", "t
  */
 export async function connect(options = {}) {
   checkOptions("connect", options, CONNECT_OPTIONS);
-  const { address, timeoutMs = 10_000, ...greeting } = options;
-  if (address !== undefined && typeof address !== "string") {
-    throw new TypeError(`connect: the address must be a string, but is ${describe(address)}`);
+  for (const name of TEXT_OPTIONS) {
+    const value = options[name];
+    if (value !== undefined && typeof value !== "string") {
+      throw new TypeError(`connect: the ${name} must be a string, but is ${describe(value)}`);
+    }
   }
+  const { address, caFile, timeoutMs = 10_000, ...greeting } = options;
   checkInteger("connect: timeoutMs", timeoutMs, 1, 0x7fffffff);
-  const deadline = new AbortController();
-  const timer = setTimeout(() => deadline.abort(), timeoutMs);
+  const line = new Line((deadline) => openLink({ address, caFile }, deadline));
+  const connection = new Connection(line);
   try {
-    return await greet(await openLink(address, deadline.signal), greeting, deadline.signal);
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-/**
- * @param {import("./link.js").Link} link
- * @param {ConnectOptions} greeting
- * @param {AbortSignal} deadline
- */
-async function greet(link, greeting, deadline) {
-  const connection = new Connection(link);
-  const token = greeting.token ?? link.token;
-  deadline.addEventListener("abort", () => connection.lose("it did not answer in time"));
-  try {
-    const hello = await connection.query("hello", { ...greeting, token });
+    const hello = await line.open(greeting, timeoutMs);
     if (hello.protocol !== PROTOCOL_VERSION) {
       const versions = `speaks protocol ${hello.protocol}, and this client ${PROTOCOL_VERSION}`;
-      throw new GrdError("unsupported", `grd at ${link.address} ${versions}; update the older`);
+      throw new GrdError("unsupported", `grd at ${line.address} ${versions}; update the older`);
     }
     connection.maxMessage = hello.limits.max_message;
+    line.keepAlive(false);
     return new Client(connection, hello);
   } catch (error) {
-    link.close();
+    line.close();
     if (error instanceof GrdError && error.code === "unauthorized") {
-      const problem = token ? "refused the token" : "needs a token";
-      throw new GrdError("unauthorized", `grd at ${link.address} ${problem}; give connect() what `
+      const problem = line.token ? "refused the token" : "needs a token";
+      throw new GrdError("unauthorized", `grd at ${line.address} ${problem}; give connect() what `
         + "its token_file holds as `token`, or in Node set GRD_TOKEN");
     }
     throw error;

@@ -1,4 +1,4 @@
-// Requests and their replies, over one link to the daemon.
+// Requests and their replies, over the line to the daemon.
 //
 // Work that nobody awaits is sent quiet, so that the daemon refuses what follows a refusal. Its
 // success shows only in a later `sync`, which also lifts that rule. So from when a refusal is heard
@@ -8,27 +8,24 @@
 import { GrdError } from "./error.js";
 import { Failures } from "./failures.js";
 import { Job } from "./job.js";
-import { parseMessage } from "./link.js";
 import { Outbox, Request } from "./outbox.js";
 import { Pending } from "./pending.js";
 import { Task } from "./task.js";
 
 /** @typedef {import("./protocol.js").Message} Message */
 /** @typedef {import("./outbox.js").Content} Content */
-/** @typedef {import("./link.js").Link} Link */
 
 // How long quiet requests go without a `sync`, and so how long their records are kept.
 const CONFIRM_DELAY_MS = 20;
-const GOING_AWAY = 1001;
 
 export class Connection {
-  #link;
+  #line;
   #outbox;
   #failures = new Failures();
   #pending = new Pending((job) => this.#noteFailure(job));
   /** @type {Set<Job>} */
   #waits = new Set();
-  #nextId = 0;
+  #nextId = 1; // after hello
   #lastSyncId = 0;
   #lastQuietId = 0;
   /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -43,14 +40,15 @@ export class Connection {
   /** @type {(error: GrdError | undefined) => void} */
   onClose = () => {};
 
-  /** @param {Link} link */
-  constructor(link) {
-    this.#link = link;
-    this.#outbox = new Outbox((message) => link.send(message));
-    link.listen({
-      onMessage: (message) => this.#receive(message),
-      onClose: (code) => this.lose(code === GOING_AWAY ? "it was stopped" : "it ended the link"),
-    });
+  /** @param {import("./line.js").Line} line */
+  constructor(line) {
+    this.#line = line;
+    this.#outbox = new Outbox((message, lastId) => line.send(message, lastId));
+    line.listener = {
+      onMessage: (message, payload) => this.#dispatch(message, payload),
+      onResume: (durationMs) => this.onEvent({ event: "resume", durationMs }),
+      onLost: (reason) => this.lose(reason),
+    };
   }
 
   get maxMessage() {
@@ -158,12 +156,12 @@ export class Connection {
   }
 
   /**
-   * Gives the link up, and fails all that is pending.
+   * Gives the line up, and fails all that is pending.
    * @param {string} reason
    */
   lose(reason) {
     const cure = "its arrays are gone, so check that grd runs, see its log, and connect again";
-    const message = `lost the connection to grd at ${this.#link.address}: ${reason}; ${cure}`;
+    const message = `lost the connection to grd at ${this.#line.address}: ${reason}; ${cure}`;
     this.#end(new GrdError("connection", message), true);
   }
 
@@ -191,7 +189,7 @@ export class Connection {
     }
     this.#loss = loss;
     clearTimeout(this.#confirmTimer);
-    this.#link.close();
+    this.#line.close();
     for (const job of this.#pending.jobs()) {
       this.#pending.fail(job, job.explain(loss));
     }
@@ -324,16 +322,6 @@ export class Connection {
     }
   }
 
-  /** @param {string | Uint8Array} data */
-  #receive(data) {
-    try {
-      const { messages, payload } = parseMessage(data);
-      messages.forEach((message) => this.#dispatch(message, payload));
-    } catch (error) {
-      this.lose(`its message could not be read (${error})`);
-    }
-  }
-
   /**
    * @param {Message} message
    * @param {Uint8Array} [payload]
@@ -365,10 +353,10 @@ export class Connection {
   }
 
   #updateKeepAlive() {
-    this.#link.keepAlive(this.#pending.size > 0 || this.#isWatching);
+    this.#line.keepAlive(this.#pending.size > 0 || this.#isWatching);
   }
 
   #updateExitReport() {
-    this.#link.reportAtExit(this.#failures.first?.error);
+    this.#line.reportAtExit(this.#failures.first?.error);
   }
 }

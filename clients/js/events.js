@@ -9,12 +9,14 @@ import { checkChoice, describe } from "./check.js";
  * @property {TaskRecord} task A task was queued, started or ended.
  * @property {{client: number, tag: string, done: number, total: number}} progress
  * @property {{id: number, text: string}} output A kernel printed.
+ * @property {import("./protocol.js").Fault} fault Any client's kernel has faulted or overrun.
+ * @property {{durationMs: number}} resume The daemon restarted, and was away for that long.
  * @property {{count: number}} dropped The daemon gave up on events that were read too slowly.
  * @property {{error: import("./error.js").GrdError | undefined}} close With an error if lost.
  */
 
-const NAMES = ["task", "progress", "output", "dropped", "close"];
-const TOPICS = ["task", "progress"];
+const NAMES = ["task", "progress", "output", "fault", "resume", "dropped", "close"];
+const TOPICS = ["task", "progress", "fault"];
 
 export class Events {
   #connection;

@@ -54,6 +54,9 @@ function viewOf(bytes) {
 export class FramedSocket {
   #socket;
   #isClosed = false;
+  #hasEnded = false;
+  /** @type {import("./link.js").Receiver["onClose"]} */
+  #onClose = () => {};
   /** @type {number | undefined} */
   #closeCode;
   /**
@@ -65,18 +68,23 @@ export class FramedSocket {
   /** @param {import("node:net").Socket} socket */
   constructor(socket) {
     this.#socket = socket;
+    // The owner says when this side closes.
+    socket.allowHalfOpen = true;
     // "close" follows an error, and says all that a caller can use.
-    socket.on("error", () => {}).on("end", () => socket.destroy());
+    socket.on("error", () => {}).on("end", () => this.#end()).on("close", () => this.#end());
   }
 
   /** @param {import("./link.js").Receiver} receiver */
   listen({ onMessage, onClose }) {
     const parser = this.#parse(onMessage);
-    this.#socket.on("close", () => onClose(this.#closeCode)).on("data", (chunk) => {
+    this.#onClose = onClose;
+    if (this.#hasEnded) {
+      queueMicrotask(() => onClose(undefined));
+    }
+    this.#socket.on("data", (chunk) => {
       this.#unread = chunk;
       if (parser.next().done) {
-        this.close();
-        onClose(this.#closeCode);
+        this.#end();
       }
     });
   }
@@ -91,10 +99,20 @@ export class FramedSocket {
   }
 
   close() {
-    if (!this.#isClosed) {
-      this.#isClosed = true;
+    if (this.#hasEnded) {
+      // What is still queued would go to a daemon that no longer reads it.
+      this.#socket.destroy();
+    } else if (!this.#isClosed) {
       const frame = join([encodeHeader(CLOSE, NORMAL_CLOSURE.length), NORMAL_CLOSURE]);
       this.#socket.end(frame, () => this.#socket.destroy());
+    }
+    this.#isClosed = true;
+  }
+
+  #end() {
+    if (!this.#hasEnded) {
+      this.#hasEnded = true;
+      this.#onClose(this.#closeCode);
     }
   }
 

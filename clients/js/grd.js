@@ -13,6 +13,7 @@ export { GrdError } from "./error.js";
 /** @typedef {import("./module.js").LaunchOptions} LaunchOptions */
 /** @typedef {import("./module.js").Module} Module */
 /** @typedef {import("./protocol.js").Device} Device */
+/** @typedef {import("./protocol.js").Fault} Fault */
 /** @typedef {import("./protocol.js").Publication} Publication */
 /** @typedef {import("./protocol.js").Setting} Setting */
 /** @typedef {import("./protocol.js").Status} Status */

@@ -1,10 +1,13 @@
 // What Node and browsers have in common: an open WebSocket, and the messages on it.
 
+import { GrdError } from "./error.js";
+
 /**
  * An open WebSocket.
  * @typedef {object} Link
  * @property {string} address
  * @property {string} [token] What the environment offers.
+ * @property {Dial} redial Opens another to the same place.
  * @property {(receiver: Receiver) => void} listen
  * @property {(message: string | Uint8Array) => void} send Does nothing once it is closed.
  * @property {(isNeeded: boolean) => void} keepAlive Whether it keeps the process running.
@@ -15,21 +18,37 @@
 /**
  * @typedef {object} Receiver
  * @property {(message: string | Uint8Array) => void} onMessage
- * @property {(code: number | undefined) => void} onClose With the daemon's close code.
+ * @property {(code: number | undefined) => void} onClose With the daemon's close code. Nothing
+ *   more will come, but the link must still be closed.
  */
+
+/** @typedef {(deadline: AbortSignal) => Promise<Link>} Dial */
+/** @typedef {{address?: string, caFile?: string}} Destination */
 
 const decoder = new TextDecoder();
 
+/** A connection has ended before its answer, as one does that meets a restart. */
+export class Interruption extends GrdError {
+  /**
+   * @param {string} message
+   * @param {boolean} isRestart Whether the daemon said so.
+   */
+  constructor(message, isRestart) {
+    super("connection", message);
+    this.isRestart = isRestart;
+  }
+}
+
 /**
  * Loads Node's modules only under Node, since a browser cannot resolve them.
- * @param {string | undefined} address
+ * @param {Destination} destination
  * @param {AbortSignal} deadline
  * @returns {Promise<Link>}
  */
-export async function openLink(address, deadline) {
+export async function openLink(destination, deadline) {
   const isNode = Boolean(Object(globalThis).process?.versions?.node);
   const { dial } = isNode ? await import("./dial-node.js") : await import("./dial-browser.js");
-  return dial(address, deadline);
+  return dial(destination, deadline);
 }
 
 /**

@@ -1,6 +1,6 @@
 // Compiled modules, their kernels and their variables.
 
-import { DeviceArray, referTo } from "./array.js";
+import { DeviceArray, encodeTimeout, referTo } from "./array.js";
 import { checkInteger, checkOptions, describe } from "./check.js";
 import { bytesOf, checkDtype } from "./dtype.js";
 import { Handle } from "./handle.js";
@@ -31,10 +31,11 @@ import { encodeBytes, encodeValue } from "./value.js";
  * @property {number} [shared] Bytes of dynamic shared memory.
  * @property {number} [device]
  * @property {string} [tag] A label for progress events and for cancelling.
+ * @property {number} [timeoutMs] It fails with `timeout` if it runs for longer.
  * @property {boolean} [timed] Makes the task give its record, with the times on the device.
  */
 
-const LAUNCH_OPTIONS = ["grid", "block", "shared", "device", "tag", "timed"];
+const LAUNCH_OPTIONS = ["grid", "block", "shared", "device", "tag", "timeoutMs", "timed"];
 
 /** @param {Code} code */
 function encodeCode(code) {
@@ -163,7 +164,7 @@ export class Kernel {
   launch(options, ...args) {
     const call = `launch ${this.name}`;
     checkOptions(call, options, LAUNCH_OPTIONS);
-    const { grid, block, shared, device, tag, timed } = options;
+    const { grid, block, shared, device, tag, timeoutMs, timed } = options;
     checkDimensions(`${call}: grid`, grid);
     checkDimensions(`${call}: block`, block);
     if (args.length !== this.parameters.length) {
@@ -178,6 +179,7 @@ export class Kernel {
       block,
       shared,
       device,
+      timeout_ms: encodeTimeout(call, timeoutMs, 1),
       args: args.map((argument, index) => this.#encode(call, argument, index)),
     };
     const submit = (/** @type {{result?: () => TaskRecord | undefined}} */ hooks) =>

@@ -2,6 +2,8 @@
 
 declare module "node:net" {
   export interface Socket {
+    allowHalfOpen: boolean;
+    authorizationError?: string | null;
     on(event: "data", listener: (chunk: Uint8Array) => void): this;
     on(event: "error", listener: (error: Error) => void): this;
     on(event: "end" | "close", listener: () => void): this;
@@ -28,6 +30,7 @@ declare module "node:http" {
     on(event: "close", listener: () => void): this;
   }
   export interface Request {
+    socket: Socket | null;
     on(
       event: "upgrade",
       listener: (reply: Response, socket: Socket, rest: Uint8Array) => void,
@@ -38,7 +41,18 @@ declare module "node:http" {
   export function get(url: string, options: object): Request;
 }
 
+declare module "node:https" {
+  export { get } from "node:http";
+}
+
+declare module "node:path" {
+  export function resolve(...parts: string[]): string;
+}
+
 declare module "node:crypto" {
+  export class X509Certificate {
+    constructor(pem: string);
+  }
   interface Hash {
     update(text: string): Hash;
     digest(encoding: "base64"): string;
@@ -49,12 +63,14 @@ declare module "node:crypto" {
 
 declare module "node:fs/promises" {
   export function lstat(path: string): Promise<{ uid: number }>;
+  export function readFile(path: string, encoding: "utf8"): Promise<string>;
 }
 
 declare module "node:process" {
   const process: {
     env: Record<string, string | undefined>;
     exitCode: number | undefined;
+    cwd(): string;
     geteuid(): number;
     on(event: "exit", listener: () => void): void;
   };

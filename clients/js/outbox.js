@@ -88,7 +88,7 @@ export class Outbox {
   /** The least that a daemon may allow, until it has said. */
   maxMessage = 64 * 1024;
 
-  /** @param {(message: string | Uint8Array) => void} send */
+  /** @param {(message: string | Uint8Array, lastId: number) => void} send */
   constructor(send) {
     this.#send = send;
   }
@@ -124,9 +124,10 @@ export class Outbox {
     /** @type {string[]} */
     const batch = [];
     let size = 0;
+    let lastId = 0;
     const sendBatch = () => {
       if (batch.length) {
-        this.#send(`[${batch.splice(0).join(",")}]`);
+        this.#send(`[${batch.splice(0).join(",")}]`, lastId);
       }
       size = 0;
     };
@@ -142,8 +143,9 @@ export class Outbox {
       if (typeof message === "string") {
         batch.push(message);
         size += request.sizeBound;
+        lastId = request.id;
       } else {
-        this.#send(message);
+        this.#send(message, request.id);
       }
     }
     sendBatch();

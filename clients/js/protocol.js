@@ -52,11 +52,28 @@ export const PROTOCOL_VERSION = 1;
  */
 
 /**
+ * Whose it was is told only to its user and to administrators.
+ * @typedef {object} Fault
+ * @property {"fault" | "timeout"} code
+ * @property {number} device
+ * @property {number} time_us
+ * @property {string} [message]
+ * @property {string} [kernel]
+ * @property {number} [client]
+ * @property {string} [name]
+ * @property {string} [user]
+ */
+
+/**
  * @typedef {object} Status
  * @property {string} version
  * @property {number} pid
  * @property {number} uptime_us
  * @property {number} faults
+ * @property {Fault[]} recent_faults
+ * @property {number} restarts
+ * @property {boolean} draining
+ * @property {boolean} compilers_confined
  * @property {Record<string, string | null>} libraries
  * @property {ClientRecord[]} clients
  * @property {Device[]} devices

@@ -7,7 +7,10 @@ __global__ void invert(unsigned char *pixels) {
     unsigned char *pixel = pixels + 4 * (blockIdx.x * blockDim.x + threadIdx.x);
     for (int channel = 0; channel < 3; channel++) pixel[channel] = 255 - pixel[channel];
 }`;
+const STRAY = "__global__ void stray(long long address) { *(volatile int *)address = 1; }";
+const ADD = "__global__ void add(int *sum, int value) { *sum += value; }";
 const SIZE = 512;
+const ONE = { grid: 1, block: 1 };
 
 function outcomeOf(promise) {
   return promise.then(() => "done", ({ code, message }) => `${code}: ${message}`);
@@ -51,6 +54,38 @@ export async function forgetRefusal(options) {
 
 export function tryConnecting(options) {
   return outcomeOf(connect(options));
+}
+
+export async function outliveFault(options) {
+  const [gpu, vandal] = [await connect(options), await connect(options)];
+  const [add, stray] = [await gpu.kernel(ADD, "add"), await vandal.kernel(STRAY, "stray")];
+  const resumed = new Promise((resolve) => gpu.on("resume", resolve));
+  const fault = new Promise((resolve) => gpu.on("fault", resolve));
+  const sum = gpu.array(Int32Array.of(40));
+  const version = sum.wait();
+  await gpu.sync();
+  const crash = await outcomeOf(stray.launch(ONE, 16));
+  const { durationMs } = await resumed;
+  add.launch(ONE, sum, 2);
+  sum.signal();
+  const seen = { sum: await sum.item(), version: await version, kernel: (await fault).kernel };
+  await Promise.all([gpu.close(), vandal.close()]);
+  return { ...seen, crash, durationMs };
+}
+
+/** `holdUp` is the test's: it restarts the daemon once the transfer that follows is under way. */
+export async function transferThroughRestarts(options) {
+  const gpu = await connect(options);
+  const data = Int32Array.from({ length: 6 << 20 }, (_, index) => index);
+  let resumes = 0;
+  gpu.on("resume", () => resumes++);
+  await globalThis.holdUp("write");
+  const array = gpu.array(data);
+  await gpu.sync();
+  await globalThis.holdUp("read");
+  const read = await array.read();
+  await gpu.close();
+  return { resumes, wrong: data.filter((value, index) => read[index] !== value).length };
 }
 
 export async function startWaiting(options) {

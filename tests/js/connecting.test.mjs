@@ -6,7 +6,8 @@ import { it } from "node:test";
 
 import { dialDefault } from "../../clients/js/dial-node.js";
 import { connect } from "../../clients/js/grd.js";
-import { Daemon, ONE, suite, toolbox } from "./harness.mjs";
+import { openLink } from "../../clients/js/link.js";
+import { Daemon, ONE, suite, toolbox, until } from "./harness.mjs";
 
 suite("connecting", {}, (test) => {
   test("the environment gives the address, the token and the user's socket", async (_, daemon) => {
@@ -35,6 +36,9 @@ suite("connecting", {}, (test) => {
       [{ address: `${base}/v2` }, /answered 404 \(grd has a WebSocket at \/v1/],
       [{ address: base.replace("ws", "http") }, /of the form ws:\/\/HOST:PORT/],
       [{ address: daemon.socket, priority: "urgent" }, /priority/],
+      [{ address: base, caFile: "ca.pem" }, /caFile needs a wss:/],
+      [{ address: base.replace("ws", "wss") }, /ws:\/\//],
+      [{ name: 7 }, /the name must be a string/],
       [daemon.socket, /expected options/],
     ];
     for (const [options, pattern] of cases) {
@@ -47,6 +51,17 @@ suite("connecting", {}, (test) => {
     const server = createServer((socket) => socket.resume()).listen(address);
     await once(server, "listening");
     await assert.rejects(connect({ address, timeoutMs: 50 }), /no answer in time/);
+    server.close();
+  });
+
+  test("a full daemon's words are shown, and the system's is not tried", async (_, daemon) => {
+    const address = join(daemon.folder, "full");
+    const refusal = "HTTP/1.1 503 Service Unavailable\r\n\r\ntoo many\x1b connections\n";
+    const server = createServer((socket) => socket.once("data", () => socket.end(refusal)));
+    await once(server.listen(address), "listening");
+    const full = { code: "limit", message: /full: it answered 503 \(too many connections\)$/ };
+    await assert.rejects(connect({ address }), full);
+    await assert.rejects(dialDefault(address, daemon.socket, new AbortController().signal), full);
     server.close();
   });
 });
@@ -68,6 +83,17 @@ it("a killed daemon fails all that is pending, and all that follows", async () =
   await idle.close();
   out.fill(1);
   await assert.rejects(gpu.close(), { ...lost, message: /^fill: lost/ });
+});
+
+it("a draining daemon's refusal has its words", async () => {
+  const daemon = await Daemon.start();
+  const gpu = await daemon.connect();
+  const admin = await openLink({ address: daemon.socket }, new AbortController().signal);
+  admin.send('[{"id": 0, "op": "hello"}, {"id": 1, "op": "drain"}]');
+  await until(async () => (await gpu.status()).draining);
+  await assert.rejects(daemon.connect(), { code: "cancelled", message: /is draining/ });
+  admin.close();
+  await daemon.stop();
 });
 
 it("a daemon that is stopped says so", async () => {

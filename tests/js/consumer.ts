@@ -14,6 +14,8 @@ export async function use(): Promise<void> {
   const promise: Promise<void> = filled;
   const record = await kernel.launch({ grid: [1, 2], block: 1 }, x.as("out"), any, row, wide, pair);
   gpu.on("progress", ({ done, total }) => done / total + (record?.end_us ?? 0));
+  gpu.on("resume", ({ durationMs }) => durationMs.toFixed());
+  gpu.on("fault", ({ kernel }) => kernel?.length);
   await promise.catch((error) => error instanceof GrdError && error.code === "fault");
 
   // @ts-expect-error: there is no such type

@@ -35,6 +35,7 @@ __global__ void nap(int *out, int ms) {
 }
 __global__ void put(int *out, int value) { out[threadIdx.x] = value; }
 __global__ void add(const int *in, int *out) { out[threadIdx.x] += in[threadIdx.x]; }
+__global__ void stray(int address) { *(volatile int *)(long long)address = 1; }
 `;
 
 export const ONE = { grid: 1, block: 1 };
@@ -48,7 +49,7 @@ export async function until(condition) {
 }
 
 export async function toolbox(gpu) {
-  const { kernels } = await gpu.module(SOURCE, ["nap", "put", "add"]);
+  const { kernels } = await gpu.module(SOURCE, ["nap", "put", "add", "stray"]);
   /** Keeps an array busy, so that tasks sent now that use it are not issued for that long. */
   const jam = (array, ms) => {
     for (let index = 0; index < JAM_COUNT; index++) {
@@ -78,7 +79,7 @@ export class Daemon {
     daemon.child.stderr.on("data", (text) => (daemon.log += text));
     await until(() => {
       assert.equal(daemon.child.exitCode, null, daemon.log);
-      return (daemon.url = /(ws:\/\/\S+)\s/.exec(daemon.log)?.[1]);
+      return (daemon.url = /(wss?:\/\/\S+)\s/.exec(daemon.log)?.[1]);
     });
     daemon.token = readFileSync(`${daemon.socket}.token`, "utf8").trim();
     return daemon;
@@ -86,6 +87,15 @@ export class Daemon {
 
   connect(options) {
     return connect({ address: this.socket, ...options });
+  }
+
+  /** Upgrades it, and waits until the new program serves. */
+  async restart() {
+    const count = () => this.log.split("restarting in place").length;
+    const before = count();
+    this.child.kill("SIGHUP");
+    await until(() => count() > before);
+    await (await this.connect()).close();
   }
 
   /** Runs a module, which has `connect`, in a process of its own that finds this daemon. */

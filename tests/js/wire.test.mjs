@@ -6,20 +6,13 @@ import { EventEmitter } from "node:events";
 import { it } from "node:test";
 import { setImmediate as tick } from "node:timers/promises";
 
-import { Connection } from "../../clients/js/connection.js";
 import { FramedSocket } from "../../clients/js/frames.js";
+import { standIn } from "./stand-in.mjs";
 
 function frame(first, payload) {
   const size = Buffer.from(payload).length;
   const length = size < 126 ? [size] : [126, size >> 8, size & 0xff];
   return Buffer.concat([Buffer.of(first, ...length), Buffer.from(payload)]);
-}
-
-function fakeLink() {
-  const link = { address: "nowhere", sent: [], keepAlive() {}, reportAtExit() {}, close() {} };
-  link.send = (message) => link.sent.push(JSON.parse(message));
-  link.listen = (receiver) => Object.assign(link, receiver);
-  return link;
 }
 
 it("frames are read wherever the stream is cut, and pings answered", () => {
@@ -45,32 +38,30 @@ it("frames are read wherever the stream is cut, and pings answered", () => {
 });
 
 it("the requests of a tick share a message, and only the unawaited are quiet", async () => {
-  const link = fakeLink();
-  const connection = new Connection(link);
+  const { connection, links: [link] } = await standIn();
   const fields = { op: "fill" };
   const fill = () => connection.submit({ kind: "work", call: "fill" }, [{ fields }]);
   fill();
   const awaited = (async () => await fill())();
   await tick();
-  assert.deepEqual(link.sent[0], [{ id: 0, op: "fill", quiet: true }, { id: 1, op: "fill" }]);
-  link.onMessage('[{"event": "novel"}, {"id": 1, "ok": true, "novel": 1}]');
+  assert.deepEqual(link.sent[1], [{ id: 1, op: "fill", quiet: true }, { id: 2, op: "fill" }]);
+  link.onMessage('[{"event": "novel"}, {"id": 2, "ok": true, "novel": 1}]');
   await awaited;
 });
 
 it("close does not pass over work that a stopping daemon left unconfirmed", async () => {
-  const link = fakeLink();
-  const connection = new Connection(link);
+  const { connection, links: [link] } = await standIn();
   connection.submit({ kind: "work", call: "fill" }, [{ fields: { op: "fill" } }]);
   const closing = connection.close();
   await tick();
-  link.onMessage('{"id": 1, "error": {"code": "cancelled", "message": "the daemon is stopping"}}');
+  link.onMessage('{"id": 2, "error": {"code": "cancelled", "message": "the daemon is stopping"}}');
   await assert.rejects(closing, { code: "connection", message: /^fill: / });
 });
 
 it("a message that cannot be matched to a request leaves nothing hanging", async () => {
   for (const message of ["{", '{"id": null, "error": {"code": "limit", "message": "no"}}']) {
-    const link = fakeLink();
-    const status = new Connection(link).query("status");
+    const { connection, links: [link] } = await standIn();
+    const status = connection.query("status");
     link.onMessage(message);
     await assert.rejects(status, { code: "connection", message: /read/ });
   }
