@@ -1,10 +1,12 @@
 # libgrd, shared and static. Both show only the grd_* symbols, so that the names which it shares
 # with the daemon's code cannot collide with a program's own.
-add_library(libgrd_objects OBJECT array.c buffer.c client.c control.c dial.c event.c failure.c ids.c
-                                  kernel.c loan.c publish.c reply.c request.c spin.c staging.c
-                                  ticket.c transfer.c value.c websocket.c)
+pkg_check_modules(client_tls REQUIRED IMPORTED_TARGET GLOBAL libssl libcrypto)
+add_library(libgrd_objects OBJECT array.c backlog.c buffer.c client.c control.c dial.c event.c
+                                  failure.c ids.c kernel.c loan.c publish.c reply.c request.c
+                                  session.c spin.c staging.c stream.c ticket.c tls.c transfer.c
+                                  upgrade.c value.c websocket.c)
 target_include_directories(libgrd_objects PUBLIC include)
-target_link_libraries(libgrd_objects PUBLIC grd_protocol)
+target_link_libraries(libgrd_objects PUBLIC grd_protocol PkgConfig::client_tls)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(libgrd SHARED)
@@ -27,7 +29,10 @@ add_library(libgrd_static STATIC ${joined})
 target_include_directories(libgrd_static
                            INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(libgrd_static INTERFACE $<BUILD_INTERFACE:PkgConfig::cjson>
-                                              $<INSTALL_INTERFACE:cjson> m)
+                                              $<BUILD_INTERFACE:PkgConfig::client_tls>
+                                              $<INSTALL_INTERFACE:cjson>
+                                              $<INSTALL_INTERFACE:ssl>
+                                              $<INSTALL_INTERFACE:crypto> m)
 set_target_properties(libgrd_static PROPERTIES OUTPUT_NAME grd LINKER_LANGUAGE C
                                                ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 

@@ -11,7 +11,7 @@
 char *buffer_map(const grd_client *client, const char *ticket, size_t size_bytes,
                  struct error *error)
 {
-    int descriptor = ticket_redeem(client->socket_path, ticket, error);
+    int descriptor = ticket_redeem(client->endpoint.socket_path, ticket, error);
     if (descriptor < 0) {
         return NULL;
     }

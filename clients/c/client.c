@@ -9,9 +9,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-// Until the daemon has said what it takes.
-#define GREETING_MAX_MESSAGE (64 * KIB)
+// For a daemon that does not say what it takes.
+#define DEFAULT_MAX_MESSAGE (64 * KIB)
 
 const char *grd_version(void)
 {
@@ -45,6 +46,7 @@ bool client_lose(grd_client *client)
     client_fail(client, GRD_ERROR_CONNECTION, "%s", client->websocket.error.message);
     failure_set(&client->fatal, &client->last_failure.error);
     websocket_close(&client->websocket);
+    backlog_fini(&client->session.backlog);
     return false;
 }
 
@@ -65,9 +67,8 @@ bool client_listen(grd_client *client, int timeout_ms)
 {
     // Sending can deliver messages too, and one of them may be the one that is awaited.
     uint64_t delivered_count = client->websocket.delivered_count;
-    return request_flush(client) &&
-           (client->websocket.delivered_count != delivered_count ||
-            websocket_receive(&client->websocket, timeout_ms) || client_lose(client));
+    return request_flush(client) && (client->websocket.delivered_count != delivered_count ||
+                                     session_receive(client, timeout_ms));
 }
 
 // An empty variable counts as unset.
@@ -97,10 +98,8 @@ static bool choose_staging(grd_client *client, uint64_t flags, bool *is_wanted)
 
 static bool read_greeting(grd_client *client)
 {
-    client->greeting = client->reply;
-    client->reply = NULL;
-    client->max_message = json_get_unsigned(json_get(client->greeting, "limits"), "max_message",
-                                            GREETING_MAX_MESSAGE);
+    client->max_message =
+        json_get_unsigned(json_get(client->greeting, "limits"), "max_message", DEFAULT_MAX_MESSAGE);
     const cJSON *devices = json_get(client->greeting, "devices");
     client->devices = calloc((size_t)cJSON_GetArraySize(devices) + 1, sizeof(*client->devices));
     if (!client->devices) {
@@ -133,15 +132,18 @@ static bool greet(grd_client *client, const struct grd_options *options)
         {"priority", options->priority},
         {"execution", options->execution},
     };
-    if (!request_begin(client, "hello", GRD_WAIT)) {
-        return false;
-    }
+    struct buffer *hello = &client->request;
+    json_begin_object(hello, NULL);
+    json_put_unsigned(hello, "id", 0);
+    json_put_string(hello, "op", "hello");
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         if (fields[i][1]) {
-            json_put_string(&client->request, fields[i][0], fields[i][1]);
+            json_put_string(hello, fields[i][0], fields[i][1]);
         }
     }
-    if (request_end(client, NULL) >= 0) {
+    json_end_object(hello);
+    client->greeting = session_open(client, hello);
+    if (client->greeting) {
         return read_greeting(client);
     }
     const struct grd_error *error = &client->last_failure.error;
@@ -150,6 +152,24 @@ static bool greet(grd_client *client, const struct grd_options *options)
                     error->message);
     }
     return false;
+}
+
+static bool reach(grd_client *client, const struct grd_options *options)
+{
+    struct endpoint *endpoint = &client->endpoint;
+    struct error *error = &client->websocket.error;
+    if (!dial(endpoint, option_or_variable(options->address, "GRD_ADDRESS"), error)) {
+        return client_lose(client);
+    }
+    if (endpoint->is_secure) {
+        endpoint->trust =
+            tls_trust_create(option_or_variable(options->ca_file, "GRD_CA_FILE"), error);
+        if (!endpoint->trust) {
+            close(endpoint->socket);
+            return client_lose(client);
+        }
+    }
+    return true;
 }
 
 int grd_connect(grd_client **result, const struct grd_options *options)
@@ -165,30 +185,19 @@ int grd_connect(grd_client **result, const struct grd_options *options)
         .websocket = {.deliver = reply_deliver,
                       .place = reply_place,
                       .spin_ns = spin_choose_ns(),
-                      .socket = -1},
-        .max_message = GREETING_MAX_MESSAGE,
+                      .stream = {.socket = -1}},
+        .next_id = 1,
     };
     list_init(&client->reads);
     staging_init(&client->staging);
     bool wants_staging;
-    if (!choose_staging(client, options->flags, &wants_staging)) {
+    if (!choose_staging(client, options->flags, &wants_staging) || !reach(client, options) ||
+        !greet(client, options)) {
         failure_set(&client->fatal, &client->last_failure.error);
         return -1;
     }
-
-    struct endpoint endpoint;
-    const char *address = option_or_variable(options->address, "GRD_ADDRESS");
-    if (!dial(&endpoint, address, &client->websocket.error) ||
-        !websocket_open(&client->websocket, &endpoint)) {
-        client_lose(client);
-        return -1;
-    }
-    memcpy(client->socket_path, endpoint.socket_path, sizeof(client->socket_path));
-    client->staging.state = wants_staging && endpoint.is_local ? STAGING_UNMADE : STAGING_OFF;
-    if (!greet(client, options)) {
-        failure_set(&client->fatal, &client->last_failure.error);
-        return -1;
-    }
+    client->staging.state =
+        wants_staging && client->endpoint.is_local ? STAGING_UNMADE : STAGING_OFF;
     return 0;
 }
 
@@ -198,6 +207,8 @@ void grd_close(grd_client *client)
         return;
     }
     websocket_close(&client->websocket);
+    session_fini(&client->session);
+    tls_trust_destroy(client->endpoint.trust);
     tdestroy(client->pending, pending_free);
     tdestroy(client->arrays, free);
     tdestroy(client->loans, loan_free);
@@ -220,9 +231,4 @@ void grd_close(grd_client *client)
 const struct grd_device *grd_device(const grd_client *client, size_t index)
 {
     return index < client->device_count ? &client->devices[index] : NULL;
-}
-
-int grd_descriptor(const grd_client *client)
-{
-    return client->websocket.socket;
 }

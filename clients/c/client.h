@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "clients/c/backlog.h"
 #include "clients/c/failure.h"
 #include "clients/c/staging.h"
 #include "clients/c/websocket.h"
@@ -55,9 +56,20 @@ struct shared_buffer {
     size_t size_bytes;
 };
 
+// What it takes to go on after the daemon's restart.
+struct session {
+    struct backlog backlog;
+    struct buffer resume; // the hello for that; empty until the first has succeeded
+    cJSON *answer;        // to this connection's hello; NULL until it has come
+    uint64_t looked_ns;   // when session_has_ended() last looked at the socket
+    bool has_watcher;
+    int watcher; // an epoll set that holds the present socket, for grd_descriptor()
+};
+
 struct grd_client {
     struct websocket websocket;
-    char socket_path[DIAL_PATH_SIZE]; // empty over TCP
+    struct endpoint endpoint;
+    struct session session;
     struct failure last_failure;
     struct failure fatal;   // why the connection is of no more use
     struct failure refusal; // the first quiet request since the last sync that was never sent
@@ -103,6 +115,27 @@ bool client_lose(grd_client *client);
 bool client_is_usable(grd_client *client);
 // Sends the batch, then waits for one more message or the timeout. False if the daemon is lost.
 bool client_listen(grd_client *client, int timeout_ms);
+
+// session.c
+
+// Says hello on the endpoint that was dialled. Gives the reply, for the caller to delete, or NULL.
+cJSON *session_open(grd_client *client, const struct buffer *hello);
+void session_fini(struct session *session);
+// For a reply with id 0. It may take that over, leaving NULL.
+void session_hear(struct session *session, cJSON **reply);
+// Follows a failure of the WebSocket. If that was a restart, it resumes and sends the backlog.
+// Like the others that wait, it gives false if the daemon is lost.
+bool session_recover(grd_client *client);
+// Waits for a message, a resume or the timeout.
+bool session_receive(grd_client *client, int timeout_ms);
+// For a client that sends without waiting. If the daemon has ended the connection, this reads it to
+// its end, and session_recover() must follow.
+bool session_has_ended(grd_client *client);
+// Waits while the backlog is too large. The batch must have gone.
+bool session_bound_backlog(grd_client *client);
+// Waits until the backlog needs the caller's memory no more. No call that has sent a payload may
+// return before that.
+bool session_reclaim_payloads(grd_client *client);
 
 // array.c
 

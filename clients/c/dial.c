@@ -14,8 +14,11 @@
 #include <unistd.h>
 
 #define SCHEME "ws://"
+#define SECURE_SCHEME "wss://"
 #define DEFAULT_PATH "/v1"
 #define SEND_BUFFER_SIZE (1 * MIB)
+// The pauses grow by this step, and add up to a second.
+#define PAUSE_STEP_US 2000
 
 // Gives a connected socket, or -1 and errno.
 static int open_socket(const struct sockaddr *address, socklen_t size)
@@ -56,15 +59,36 @@ int dial_path(const char *path)
 }
 
 // Gives 0 or an errno.
-static int connect_path(struct endpoint *endpoint, const char *path)
+static int connect_local(struct endpoint *endpoint, const char *path)
 {
-    *endpoint = (struct endpoint){.is_local = true, .host = "localhost", .path = DEFAULT_PATH};
     endpoint->socket = dial_path(path);
     if (endpoint->socket < 0) {
         return errno;
     }
     // With room for only the default 200 KiB, sender and receiver mostly take turns.
     setsockopt(endpoint->socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE}, sizeof(int));
+    return 0;
+}
+
+// Likewise.
+static int connect_peer(struct endpoint *endpoint)
+{
+    endpoint->socket = open_socket((struct sockaddr *)&endpoint->peer, endpoint->peer_size);
+    if (endpoint->socket < 0) {
+        return errno;
+    }
+    setsockopt(endpoint->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    return 0;
+}
+
+// Likewise.
+static int connect_path(struct endpoint *endpoint, const char *path)
+{
+    *endpoint = (struct endpoint){.is_local = true, .host = "localhost", .path = DEFAULT_PATH};
+    int cause = connect_local(endpoint, path);
+    if (cause) {
+        return cause;
+    }
     // The program may change its folder before it dials again.
     char absolute[PATH_MAX];
     if (realpath(path, absolute) && strlen(absolute) < sizeof(endpoint->socket_path)) {
@@ -77,6 +101,7 @@ static int connect_path(struct endpoint *endpoint, const char *path)
 // The user's socket may lie under /tmp, where anyone could have got there first.
 static bool check_owner(struct endpoint *endpoint, const char *path, struct error *error)
 {
+    endpoint->checks_owner = true;
     struct ucred peer;
     socklen_t size = sizeof(peer);
     if (getsockopt(endpoint->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
@@ -141,31 +166,33 @@ static bool dial_url(struct endpoint *endpoint, const char *url, struct error *e
     char host[sizeof(endpoint->host)];
     char *name = host;
     const char *port = NULL;
-    if (strncmp(url, SCHEME, strlen(SCHEME)) == 0 && split_url(endpoint, url + strlen(SCHEME))) {
+    endpoint->is_secure = strncmp(url, SECURE_SCHEME, strlen(SECURE_SCHEME)) == 0;
+    const char *scheme = endpoint->is_secure ? SECURE_SCHEME : SCHEME;
+    if (strncmp(url, scheme, strlen(scheme)) == 0 && split_url(endpoint, url + strlen(scheme))) {
         memcpy(host, endpoint->host, sizeof(host));
         port = split_host(&name);
     }
     if (!port) {
         return FAIL(error, ERROR_FAILED,
-                    "the address %s is neither a socket's path nor of the form ws://HOST:PORT",
+                    "the address %s is neither a socket's path nor of the form ws://HOST:PORT "
+                    "or wss://HOST:PORT",
                     url);
     }
+    snprintf(endpoint->name, sizeof(endpoint->name), "%s", name);
 
     struct addrinfo *choices;
     int status = getaddrinfo(name, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &choices);
     if (status != 0) {
         return FAIL(error, ERROR_FAILED, "cannot find the host %s: %s", name, gai_strerror(status));
     }
-    for (struct addrinfo *at = choices; at && endpoint->socket < 0; at = at->ai_next) {
-        endpoint->socket = open_socket(at->ai_addr, at->ai_addrlen);
+    int cause = EADDRNOTAVAIL;
+    for (struct addrinfo *at = choices; at && cause; at = at->ai_next) {
+        memcpy(&endpoint->peer, at->ai_addr, at->ai_addrlen);
+        endpoint->peer_size = at->ai_addrlen;
+        cause = connect_peer(endpoint);
     }
-    int cause = errno;
     freeaddrinfo(choices);
-    if (endpoint->socket < 0) {
-        return fail_to_reach(error, url, cause);
-    }
-    setsockopt(endpoint->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return true;
+    return cause == 0 || fail_to_reach(error, url, cause);
 }
 
 bool dial(struct endpoint *endpoint, const char *address, struct error *error)
@@ -179,4 +206,23 @@ bool dial(struct endpoint *endpoint, const char *address, struct error *error)
     }
     int cause = connect_path(endpoint, address);
     return cause == 0 || fail_to_reach(error, address, cause);
+}
+
+bool dial_again(struct endpoint *endpoint)
+{
+    if (!endpoint->is_local) {
+        return connect_peer(endpoint) == 0;
+    }
+    return connect_local(endpoint, endpoint->socket_path) == 0 &&
+           (!endpoint->checks_owner ||
+            check_owner(endpoint, endpoint->socket_path, &(struct error){0}));
+}
+
+bool dial_pause(unsigned attempt)
+{
+    if (attempt >= DIAL_MAX_PAUSES) {
+        return false;
+    }
+    usleep(attempt * PAUSE_STEP_US);
+    return true;
 }

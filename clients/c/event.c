@@ -14,7 +14,8 @@ grd_id grd_subscribe(grd_client *client, unsigned topics, enum grd_mode mode)
     static const struct {
         enum grd_topic bit;
         const char *name;
-    } names[] = {{GRD_TOPIC_TASK, "task"}, {GRD_TOPIC_PROGRESS, "progress"}};
+    } names[] = {
+        {GRD_TOPIC_TASK, "task"}, {GRD_TOPIC_PROGRESS, "progress"}, {GRD_TOPIC_FAULT, "fault"}};
 
     if (!request_begin(client, "subscribe", mode)) {
         return FAILED_ID;
@@ -73,6 +74,21 @@ static uint64_t deliver_task(const struct grd_callbacks *callbacks, const cJSON 
     return 0;
 }
 
+static void deliver_fault(const struct grd_callbacks *callbacks, const cJSON *event)
+{
+    struct grd_fault_event fault = {
+        .code = failure_parse_code(json_get_string(event, "code", "")),
+        .device = (uint32_t)json_get_unsigned(event, "device", 0),
+        .time_us = get_number(event, "time_us"),
+        .message = json_get_string(event, "message", ""),
+        .kernel = json_get_string(event, "kernel", ""),
+        .client = get_number(event, "client"),
+        .name = json_get_string(event, "name", ""),
+        .user = json_get_string(event, "user", ""),
+    };
+    callbacks->fault(callbacks->context, &fault);
+}
+
 void event_deliver(grd_client *client, const char *name, const cJSON *event)
 {
     const struct grd_callbacks *callbacks = &client->callbacks;
@@ -88,6 +104,8 @@ void event_deliver(grd_client *client, const char *name, const cJSON *event)
             .total = json_get_unsigned(event, "total", 0),
         };
         callbacks->progress(callbacks->context, &progress);
+    } else if (callbacks->fault && strcmp(name, "fault") == 0) {
+        deliver_fault(callbacks, event);
     } else if (callbacks->output && strcmp(name, "output") == 0) {
         callbacks->output(callbacks->context, get_number(event, "id"),
                           json_get_string(event, "text", ""));

@@ -82,6 +82,9 @@ grd_id grd_launch(grd_client *client, const struct grd_launch *launch, enum grd_
     if (launch->device) {
         json_put_unsigned(out, "device", launch->device - GRD_ON_DEVICE(0));
     }
+    if (launch->timeout_ms) {
+        json_put_unsigned(out, "timeout_ms", launch->timeout_ms);
+    }
     json_begin_array(out, "args");
     for (size_t i = 0; i < launch->argument_count; i++) {
         if (!value_put(client, NULL, &launch->arguments[i])) {

@@ -133,7 +133,7 @@ const struct grd_loan *grd_loan(grd_client *client, grd_id loan)
     }
     if (found->info.descriptor < 0) {
         struct error error;
-        found->info.descriptor = ticket_redeem(client->socket_path, found->ticket, &error);
+        found->info.descriptor = ticket_redeem(client->endpoint.socket_path, found->ticket, &error);
         if (found->info.descriptor < 0) {
             client_fail(client, GRD_ERROR_FAILED, "%s", error.message);
             return NULL;

@@ -87,6 +87,11 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
         return FAIL(&client->websocket.error, ERROR_FAILED, "grd could not read a request: %s",
                     json_get_string(error, "message", "it gave no reason"));
     }
+    if (id == 0) {
+        session_hear(&client->session, reply);
+        return true;
+    }
+    backlog_forget(&client->session.backlog, id);
     struct pending *pending = ids_find(&client->pending, id);
     if (error) {
         note_error(client, id, error, pending && pending->has_echo);
@@ -127,7 +132,9 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
 static bool take_object(grd_client *client, cJSON *object, const struct frame *frame)
 {
     const char *event = json_get_string(object, "event", NULL);
-    if (event) {
+    if (event && json_names_equal(event, "accepted")) {
+        backlog_forget(&client->session.backlog, (grd_id)json_get_unsigned(object, "id", 0));
+    } else if (event) {
         event_deliver(client, event, object);
     }
     bool is_good = event || take_reply(client, &object, frame);
@@ -218,7 +225,7 @@ grd_id grd_wait(grd_client *client, grd_id request)
                            request);
     }
     while (is_connected && !is_done(client, pending)) {
-        is_connected = websocket_receive(&client->websocket, -1) || client_lose(client);
+        is_connected = session_receive(client, -1);
     }
     // A reply that came before the connection ended still counts.
     return is_done(client, pending) ? collect(client, pending) : FAILED_ID;

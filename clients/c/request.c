@@ -130,14 +130,16 @@ void request_join(struct pending *pending)
 static bool send_message(grd_client *client, const struct iovec *payload)
 {
     struct buffer *batch = &client->batch;
-    if (batch->failed) {
+    if (batch->failed || client->session.backlog.entries.failed) {
         error_set(&client->websocket.error, ERROR_FAILED, "no memory for a message to grd");
         return client_lose(client);
     }
     struct iovec parts[] = {{batch->data, batch->size}, payload ? *payload : (struct iovec){0}};
     batch->size = 0;
-    return websocket_send(&client->websocket, payload, parts, payload ? 2 : 1) ||
-           client_lose(client);
+    // A resume sends this message too, from the backlog.
+    bool is_sent = !session_has_ended(client) &&
+                   websocket_send(&client->websocket, payload, parts, payload ? 2 : 1);
+    return (is_sent || session_recover(client)) && session_bound_backlog(client);
 }
 
 static bool send_batch(grd_client *client)
@@ -166,6 +168,7 @@ static bool join_batch(grd_client *client)
     }
     buffer_append(batch, client->batch_count++ ? "," : "[", 1);
     buffer_append(batch, request->data, request->size);
+    backlog_add(&client->session.backlog, client->next_id - 1, request, NULL);
     if (client->mode != GRD_QUIET) {
         return send_batch(client);
     }
@@ -185,6 +188,7 @@ static bool send_with_payload(grd_client *client, const struct iovec *payload)
     char *header = buffer_extend(&client->batch, frame_header_size(request->size));
     if (header) {
         frame_write_header(header, request->data, request->size);
+        backlog_add(&client->session.backlog, client->next_id - 1, &client->batch, payload);
     }
     return send_message(client, payload);
 }
@@ -215,7 +219,10 @@ bool request_send(grd_client *client, const struct iovec *payload)
 grd_id request_finish(grd_client *client)
 {
     grd_id id = client->next_id - 1;
-    return client->mode == GRD_WAIT ? grd_wait(client, id) : id;
+    if (client->mode == GRD_WAIT) {
+        return grd_wait(client, id);
+    }
+    return session_reclaim_payloads(client) ? id : FAILED_ID;
 }
 
 grd_id request_end(grd_client *client, const struct iovec *payload)
@@ -239,5 +246,7 @@ bool request_echo(grd_client *client, const char *operation, grd_id array, uint6
 
 int grd_flush(grd_client *client)
 {
-    return client_is_usable(client) && send_batch(client) ? 0 : -1;
+    bool is_sent = client_is_usable(client) && send_batch(client) &&
+                   (!session_has_ended(client) || session_recover(client));
+    return is_sent ? 0 : -1;
 }

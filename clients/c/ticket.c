@@ -15,6 +15,11 @@ struct response {
     bool has_lost_descriptor;
 };
 
+static bool is_hang_up(int cause)
+{
+    return cause == EPIPE || cause == ECONNRESET;
+}
+
 static bool send_request(int socket, const char *ticket)
 {
     char request[512];
@@ -42,7 +47,7 @@ static bool receive_response(int socket, struct response *response)
                                  .msg_controllen = CMSG_LEN(sizeof(int))};
         count = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC));
         if (count < 0) {
-            return response->size > 0;
+            return response->size > 0 || is_hang_up(errno);
         }
         response->size += (size_t)count;
         response->has_lost_descriptor = message.msg_flags & MSG_CTRUNC;
@@ -67,18 +72,33 @@ static void explain(const struct response *response, struct error *error)
               cause);
 }
 
-int ticket_redeem(const char *socket_path, const char *ticket, struct error *error)
+// Gives false if the connection ended without an answer.
+static bool fetch(const char *socket_path, const char *ticket, struct response *response,
+                  struct error *error)
 {
-    struct response response = {.descriptor = -1};
+    *response = (struct response){.descriptor = -1};
     int socket = dial_path(socket_path);
-    if (socket < 0 || !send_request(socket, ticket) || !receive_response(socket, &response)) {
+    // A daemon that hangs up before it is asked may have said why.
+    bool is_asked = socket >= 0 && (send_request(socket, ticket) || is_hang_up(errno));
+    bool is_read = is_asked && receive_response(socket, response);
+    if (!is_read) {
         error_set(error, ERROR_FAILED, "cannot fetch a descriptor from grd at %s: %s", socket_path,
                   strerror(errno == EAGAIN ? ETIMEDOUT : errno));
-    } else if (response.descriptor < 0) {
-        explain(&response, error);
+    } else if (response->descriptor < 0) {
+        explain(response, error);
     }
     if (socket >= 0) {
         close(socket);
+    }
+    return !is_read || response->size > 0;
+}
+
+int ticket_redeem(const char *socket_path, const char *ticket, struct error *error)
+{
+    struct response response;
+    for (unsigned attempt = 0;
+         !fetch(socket_path, ticket, &response, error) && dial_pause(attempt);) {
+        attempt++;
     }
     return response.descriptor;
 }

@@ -177,11 +177,14 @@ static grd_id write_data(struct transfer *transfer, bool may_defer)
     size_t start = 0;
     do {
         if (!write_piece(transfer, &start, room, is_staged)) {
+            session_reclaim_payloads(client);
             return FAILED_ID;
         }
     } while (start < transfer->size_bytes);
-    return is_staged && transfer->mode == GRD_QUIET ? end_with_echo(transfer)
-                                                    : request_finish(client);
+    if (is_staged && transfer->mode == GRD_QUIET) {
+        return session_reclaim_payloads(client) ? end_with_echo(transfer) : FAILED_ID;
+    }
+    return request_finish(client);
 }
 
 grd_id grd_write(grd_client *client, grd_id array, uint64_t offset, const void *data,

@@ -1,13 +1,9 @@
 #include "clients/c/websocket.h"
 
 #include "base/clock.h"
+#include "clients/c/upgrade.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdio.h>
 #include <sys/random.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 enum opcode {
     OPCODE_CONTINUATION = 0,
@@ -27,28 +23,11 @@ enum opcode {
 #define READ_SIZE (64 * KIB)
 // Enough to find the next message's place, and so little that its data need hardly be copied.
 #define PEEK_SIZE 256
-#define NEVER UINT64_MAX
-
-// The example pair of RFC 6455. The answer shows that the peer speaks WebSocket, and a fixed key
-// spares every client the loading of a library for SHA-1.
-#define HANDSHAKE_KEY "dGhlIHNhbXBsZSBub25jZQ=="
-#define HANDSHAKE_ANSWER "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
+#define CLOSE_RESTART 1012
 
 static bool fail(struct websocket *websocket, const char *cause)
 {
-    return FAIL(&websocket->error, ERROR_FAILED, "lost the connection to grd: %s", cause);
-}
-
-// Waits until the socket is ready, a signal comes or the deadline passes.
-static bool await_socket(struct websocket *websocket, short events, uint64_t deadline_ns)
-{
-    int timeout_ms = -1;
-    if (deadline_ns != NEVER) {
-        uint64_t left_ns = deadline_ns - min_u64(deadline_ns, clock_now_ns());
-        timeout_ms = (int)(round_up(left_ns, NS_PER_MS) / NS_PER_MS);
-    }
-    struct pollfd watch = {.fd = websocket->socket, .events = events};
-    return poll(&watch, 1, timeout_ms) >= 0 || errno == EINTR || fail(websocket, strerror(errno));
+    return stream_fail(&websocket->error, cause);
 }
 
 // Takes what has arrived, if anything: into a message's place, and then the input.
@@ -62,8 +41,7 @@ static bool read_input(struct websocket *websocket)
         return fail(websocket, "no memory for its message");
     }
     struct iovec parts[] = {*unfilled, {input->data + input->size, size}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)};
-    ssize_t count = recvmsg(websocket->socket, &message, MSG_DONTWAIT);
+    ssize_t count = stream_read(&websocket->stream, parts, COUNT_OF(parts), &websocket->error);
     if (count > 0) {
         size_t filled = min_u64((size_t)count, unfilled->iov_len);
         if (filled) {
@@ -71,12 +49,8 @@ static bool read_input(struct websocket *websocket)
                 (struct iovec){(char *)unfilled->iov_base + filled, unfilled->iov_len - filled};
         }
         input->size += (size_t)count - filled;
-        return true;
     }
-    if (count == 0 || errno == ECONNRESET) {
-        return fail(websocket, "the daemon hung up; see its log");
-    }
-    return errno == EAGAIN || errno == EINTR || fail(websocket, strerror(errno));
+    return count >= 0;
 }
 
 static void drop_input(struct websocket *websocket, size_t size)
@@ -104,9 +78,10 @@ static bool take_control(struct websocket *websocket, int opcode, const char *da
     }
     if (opcode == OPCODE_CLOSE) {
         size_t code_size = min_u64(size, 2);
+        unsigned code = (unsigned)read_big_endian(data, code_size);
+        websocket->stream.has_ended = code == CLOSE_RESTART;
         return FAIL(&websocket->error, ERROR_FAILED, "grd closed the connection (code %u)%s%.*s",
-                    (unsigned)read_big_endian(data, code_size), size > code_size ? ": " : "",
-                    (int)(size - code_size), data + code_size);
+                    code, size > code_size ? ": " : "", (int)(size - code_size), data + code_size);
     }
     if (opcode == OPCODE_PING) {
         // A frame of ours may be half sent, so the answer waits.
@@ -220,21 +195,26 @@ static bool take_frames(struct websocket *websocket)
 
 static bool take_input(struct websocket *websocket)
 {
-    return read_input(websocket) && take_placed(websocket) && take_frames(websocket);
+    // What TLS has already taken off the socket would wake nobody.
+    do {
+        if (!read_input(websocket) || !take_placed(websocket) || !take_frames(websocket)) {
+            return false;
+        }
+    } while (stream_has_input(&websocket->stream));
+    return true;
 }
 
 // Uses up `parts`.
 static bool send_all(struct websocket *websocket, struct iovec *parts, size_t part_count)
 {
     while (part_count) {
-        struct msghdr message = {.msg_iov = parts, .msg_iovlen = part_count};
-        ssize_t count = sendmsg(websocket->socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+        ssize_t count = stream_write(&websocket->stream, parts, part_count, &websocket->error);
         if (count < 0) {
-            // After a hang-up too, read on: the daemon's last words say more than EPIPE does.
-            if (errno != EAGAIN && errno != EINTR && errno != EPIPE && errno != ECONNRESET) {
-                return fail(websocket, strerror(errno));
-            }
-            if (!await_socket(websocket, POLLIN | POLLOUT, NEVER) || !take_input(websocket)) {
+            return false;
+        }
+        if (count == 0) {
+            if (!stream_await(&websocket->stream, true, STREAM_NEVER, &websocket->error) ||
+                !take_input(websocket)) {
                 return false;
             }
             continue;
@@ -264,15 +244,13 @@ static size_t write_header(uint8_t *header, enum opcode opcode, size_t size)
     return 2 + length_size + MASK_SIZE;
 }
 
-// Picks a mask, and leaves the parts under it in `masked`.
-static bool mask_parts(struct websocket *websocket, uint8_t *mask, const struct iovec *parts,
-                       size_t part_count)
+// Picks a mask, and leaves the whole frame in `masked`. The first part is its header.
+static bool mask_frame(struct websocket *websocket, const struct iovec *parts, size_t part_count)
 {
     uint32_t key;
     if (getrandom(&key, sizeof(key), 0) != sizeof(key)) {
         return fail(websocket, "the system has no random numbers");
     }
-    memcpy(mask, &key, sizeof(key));
     struct buffer *masked = &websocket->masked;
     masked->size = 0;
     for (size_t i = 0; i < part_count; i++) {
@@ -282,7 +260,9 @@ static bool mask_parts(struct websocket *websocket, uint8_t *mask, const struct 
     if (masked->failed || !buffer_reserve(masked, sizeof(word))) {
         return fail(websocket, "no memory for a message");
     }
-    for (char *at = masked->data, *end = at + masked->size; at < end; at += sizeof(word)) {
+    char *payload = masked->data + parts->iov_len;
+    memcpy(payload - MASK_SIZE, &key, sizeof(key));
+    for (char *at = payload, *end = masked->data + masked->size; at < end; at += sizeof(word)) {
         memcpy(&word, at, sizeof(word));
         word ^= (uint64_t)key << 32 | key;
         memcpy(at, &word, sizeof(word));
@@ -307,11 +287,9 @@ static bool send_frame(struct websocket *websocket, enum opcode opcode, const st
     if (!websocket->is_masking) {
         return send_all(websocket, frame, 1 + part_count);
     }
-    if (!mask_parts(websocket, header + header_size - MASK_SIZE, parts, part_count)) {
-        return false;
-    }
-    frame[1] = (struct iovec){websocket->masked.data, size};
-    return send_all(websocket, frame, 2);
+    const struct buffer *masked = &websocket->masked;
+    return mask_frame(websocket, frame, 1 + part_count) &&
+           send_all(websocket, &(struct iovec){masked->data, masked->size}, 1);
 }
 
 static bool answer_ping(struct websocket *websocket)
@@ -337,71 +315,53 @@ bool websocket_receive(struct websocket *websocket, int timeout_ms)
 {
     uint64_t delivered_count = websocket->delivered_count;
     uint64_t start_ns = clock_now_ns();
-    uint64_t deadline_ns = timeout_ms < 0 ? NEVER : start_ns + (uint64_t)timeout_ms * NS_PER_MS;
+    uint64_t deadline_ns =
+        timeout_ms < 0 ? STREAM_NEVER : start_ns + (uint64_t)timeout_ms * NS_PER_MS;
     while (take_input(websocket) && answer_ping(websocket)) {
         uint64_t now_ns = clock_now_ns();
         if (websocket->delivered_count != delivered_count || now_ns >= deadline_ns) {
             return true;
         }
         if (now_ns - start_ns >= websocket->spin_ns &&
-            !await_socket(websocket, POLLIN, deadline_ns)) {
+            !stream_await(&websocket->stream, false, deadline_ns, &websocket->error)) {
             break;
         }
     }
     return false;
 }
 
-static bool read_handshake(struct websocket *websocket)
+bool websocket_open(struct websocket *websocket, const struct endpoint *endpoint)
 {
-    uint64_t deadline_ns = clock_now_ns() + DIAL_TIMEOUT_MS * NS_PER_MS;
-    char *end;
-    while (!(end = strstr(buffer_string(&websocket->input), "\r\n\r\n"))) {
-        if (clock_now_ns() >= deadline_ns || websocket->input.size >= READ_SIZE) {
-            return FAIL(&websocket->error, ERROR_FAILED,
-                        "no answer to the WebSocket handshake: is this grd's address?");
-        }
-        if (!await_socket(websocket, POLLIN, deadline_ns) || !read_input(websocket)) {
+    struct stream *stream = &websocket->stream;
+    *stream = (struct stream){.socket = endpoint->socket};
+    websocket->error = (struct error){0};
+    websocket->is_masking = !endpoint->is_local;
+    if (endpoint->trust) {
+        stream->tls =
+            tls_create(endpoint->trust, stream->socket, endpoint->name, &websocket->error);
+        if (!stream->tls) {
             return false;
         }
     }
-    *end = '\0';
-    const char *answer = websocket->input.data;
-    const char *accepted = "HTTP/1.1 101 ";
-    if (strncmp(answer, accepted, strlen(accepted)) != 0 || !strstr(answer, HANDSHAKE_ANSWER)) {
-        return FAIL(&websocket->error, ERROR_FAILED,
-                    "the WebSocket handshake was refused with \"%.*s\": is this grd's address?",
-                    (int)min_u64(strcspn(answer, "\r"), 80), answer);
-    }
-    drop_input(websocket, (size_t)(end - answer) + 4);
-    return take_frames(websocket);
-}
-
-bool websocket_open(struct websocket *websocket, const struct endpoint *endpoint)
-{
-    websocket->socket = endpoint->socket;
-    websocket->is_masking = !endpoint->is_local;
-    char request[sizeof(endpoint->host) + sizeof(endpoint->path) + 256];
-    int size = snprintf(request, sizeof(request),
-                        "GET %s HTTP/1.1\r\nHost: %s\r\nUpgrade: websocket\r\n"
-                        "Connection: Upgrade\r\nSec-WebSocket-Version: 13\r\n"
-                        "Sec-WebSocket-Key: " HANDSHAKE_KEY "\r\n\r\n",
-                        endpoint->path, endpoint->host);
-    return send_all(websocket, &(struct iovec){request, (size_t)size}, 1) &&
-           read_handshake(websocket);
+    return upgrade(stream, endpoint, &websocket->input, &websocket->error) &&
+           take_frames(websocket);
 }
 
 void websocket_close(struct websocket *websocket)
 {
-    if (websocket->socket >= 0) {
-        // Tells the daemon that this is no accident, if that can be done without waiting.
-        if (websocket->error.code == ERROR_NONE) {
-            static const uint8_t goodbye[2 + MASK_SIZE] = {FINAL_BIT | OPCODE_CLOSE, MASK_BIT};
-            send(websocket->socket, goodbye, sizeof(goodbye), MSG_DONTWAIT | MSG_NOSIGNAL);
-        }
-        close(websocket->socket);
-        websocket->socket = -1;
+    // Tells the daemon that this is no accident, if that can be done without waiting.
+    if (websocket->stream.socket >= 0 && websocket->error.code == ERROR_NONE) {
+        uint8_t goodbye[2 + MASK_SIZE] = {FINAL_BIT | OPCODE_CLOSE, MASK_BIT};
+        stream_write(&websocket->stream, &(struct iovec){goodbye, sizeof(goodbye)}, 1,
+                     &(struct error){0});
     }
+    stream_close(&websocket->stream);
     buffer_fini(&websocket->input);
     buffer_fini(&websocket->joined);
     buffer_fini(&websocket->masked);
+    websocket->missing_size = 0;
+    websocket->joined_opcode = 0;
+    websocket->placed_size = 0;
+    websocket->unfilled = (struct iovec){0};
+    websocket->owes_pong = false;
 }

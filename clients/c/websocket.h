@@ -1,13 +1,12 @@
-// The client's side of RFC 6455 on a plain socket, without extensions. It has no thread: messages
+// The client's side of RFC 6455 on a stream, without extensions. It has no thread: messages
 // are delivered from inside websocket_receive(), and from inside websocket_send() too, because the
 // daemon stops reading from a client that does not read. After any failure only websocket_close()
-// is of use.
+// is of use, and it can then be opened again.
 #pragma once
 
 #include "base/buffer.h"
 #include "clients/c/dial.h"
-
-#include <sys/uio.h>
+#include "clients/c/stream.h"
 
 #define WEBSOCKET_MAX_CONTROL 125
 #define WEBSOCKET_MAX_PARTS 2
@@ -23,7 +22,7 @@ struct websocket {
     uint64_t spin_ns; // how long a wait polls before it sleeps
 
     struct error error; // why the last call failed
-    int socket;
+    struct stream stream;
     bool is_masking;
     struct buffer input;   // starts at a frame's header
     size_t missing_size;   // of that frame, if known
@@ -40,6 +39,7 @@ struct websocket {
 
 // Takes over the endpoint's socket, even if it fails.
 bool websocket_open(struct websocket *websocket, const struct endpoint *endpoint);
+// Drops a message that is not whole. The error and `delivered_count` stay.
 void websocket_close(struct websocket *websocket);
 
 // Sends the parts as one message, and returns once the kernel has all of it.

@@ -5,6 +5,8 @@
 // why. The id also names the array or module that the request creates. The last argument of every
 // operation chooses whether the call blocks: see `enum grd_mode`.
 //
+// When the daemon restarts in place, the call that notices waits for it and goes on.
+//
 // A client belongs to one thread at a time. Clients share nothing.
 //
 // Compatibility: constants keep their values. Structs that the caller fills in end with reserved
@@ -82,15 +84,17 @@ enum grd_option {
 
 // Any string may be NULL.
 struct grd_options {
-    // A socket's path or ws://HOST:PORT. Default: $GRD_ADDRESS, else the user's socket, else the
-    // system's.
+    // A socket's path, ws://HOST:PORT or wss://HOST:PORT. Default: $GRD_ADDRESS, else the user's
+    // socket, else the system's.
     const char *address;
     const char *token;     // default: $GRD_TOKEN
     const char *name;      // shown to administrators; default: the program's
     const char *priority;  // "low", "normal" or "high"
     const char *execution; // "async" or "sync"; default: the daemon's setting
     uint64_t flags;        // any grd_option, joined by `|`
-    uint64_t reserved[10];
+    // For wss://: a PEM file of the authorities to trust. Default: $GRD_CA_FILE, else the system's.
+    const char *ca_file;
+    uint64_t reserved[9];
 };
 
 // Returns 0 or -1. Either way `*result` serves grd_last_error() and needs grd_close().
@@ -311,7 +315,10 @@ struct grd_launch {
     size_t argument_count;
     uint32_t shared_bytes;
     uint32_t device; // GRD_ON_DEVICE(index); 0 leaves the choice to the daemon
-    uint64_t reserved[4];
+    // It fails with GRD_ERROR_TIMEOUT once it has run for so long. The daemon's task_timeout_ms is
+    // the most, and what 0 stands for.
+    uint64_t timeout_ms;
+    uint64_t reserved[3];
 };
 
 grd_id grd_launch(grd_client *client, const struct grd_launch *launch, enum grd_mode mode);
@@ -346,8 +353,9 @@ int grd_flush(grd_client *client);
 // Takes in replies and events, waiting up to `timeout_ms` for the first; a negative one never ends.
 // Returns 1 if there were any, 0 if not, or -1.
 int grd_poll(grd_client *client, int timeout_ms);
-// For an event loop: call grd_poll() when this is readable.
-int grd_descriptor(const grd_client *client);
+// For an event loop: call grd_poll() when this is readable. It stays the same until grd_close(),
+// whatever becomes of the connection, and serves only to be waited for. -1 if the call fails.
+int grd_descriptor(grd_client *client);
 
 // The reply that was last waited for, as JSON; "{}" if there is none. Valid until the next wait.
 const char *grd_reply(grd_client *client);
@@ -372,6 +380,7 @@ grd_id grd_request(grd_client *client, const char *operation, const char *fields
 enum grd_topic {
     GRD_TOPIC_TASK = 1 << 0,
     GRD_TOPIC_PROGRESS = 1 << 1,
+    GRD_TOPIC_FAULT = 1 << 2,        // of any client's kernel
     GRD_TOPIC_ALL_CLIENTS = 1 << 16, // for administrators
 };
 
@@ -403,6 +412,19 @@ struct grd_progress_event {
     uint64_t total;
 };
 
+struct grd_fault_event {
+    enum grd_code code; // GRD_ERROR_FAULT or GRD_ERROR_TIMEOUT
+    uint32_t device;
+    int64_t time_us; // from the daemon's start
+    // Each is "" or -1 if it is not known. Whose it was is told only to that user and to
+    // administrators.
+    const char *message;
+    const char *kernel;
+    int64_t client;
+    const char *name; // of that client
+    const char *user;
+};
+
 // Any field may be NULL. Callbacks run inside the client's other calls, so they may not send
 // requests, wait or close it. What they are given lasts until they return.
 struct grd_callbacks {
@@ -413,7 +435,8 @@ struct grd_callbacks {
     void (*output)(void *context, grd_id request, const char *text);
     // The client read too slowly, and lost so many events.
     void (*dropped)(void *context, uint64_t count);
-    uint64_t reserved[11];
+    void (*fault)(void *context, const struct grd_fault_event *event);
+    uint64_t reserved[10];
 };
 
 // Copies `callbacks`. NULL removes them.

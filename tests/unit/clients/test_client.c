@@ -26,8 +26,8 @@ static int start(void **state)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     peer = sockets[1];
     client = allocate(sizeof(*client));
-    client->websocket =
-        (struct websocket){.deliver = reply_deliver, .place = reply_place, .socket = sockets[0]};
+    client->websocket = (struct websocket){
+        .deliver = reply_deliver, .place = reply_place, .stream = {.socket = sockets[0]}};
     client->max_message = MAX_MESSAGE;
     client->next_id = 1;
     list_init(&client->reads);

@@ -26,7 +26,8 @@ static int start(void **state)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     peer = sockets[1];
     client = allocate(sizeof(*client));
-    client->websocket = (struct websocket){.deliver = reply_deliver, .socket = sockets[0]};
+    client->websocket =
+        (struct websocket){.deliver = reply_deliver, .stream = {.socket = sockets[0]}};
     client->max_message = KIB;
     client->next_id = 1;
     client->devices = allocate_array(2, sizeof(*client->devices));
@@ -39,7 +40,7 @@ static int start(void **state)
     assert_non_null(mkdtemp(folder));
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof(address.sun_path), "%s/socket", folder);
-    memcpy(client->socket_path, address.sun_path, sizeof(client->socket_path));
+    memcpy(client->endpoint.socket_path, address.sun_path, sizeof(client->endpoint.socket_path));
     listener = socket(AF_UNIX, SOCK_STREAM, 0);
     assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof(address)), 0);
     assert_int_equal(listen(listener, 1), 0);
@@ -54,13 +55,16 @@ static int start(void **state)
 static int finish(void **state)
 {
     (void)state;
-    unlink(client->socket_path);
+    unlink(client->endpoint.socket_path);
     rmdir(folder);
     grd_close(client);
     close(peer);
     close(listener);
     return 0;
 }
+
+// How many connections are ended without an answer, as by a restart, before the next is served.
+static int hang_up_count;
 
 struct exchange {
     const char *response;
@@ -71,6 +75,9 @@ struct exchange {
 static void *answer(void *context)
 {
     struct exchange *exchange = context;
+    for (; hang_up_count > 0; hang_up_count--) {
+        close(accept(listener, NULL, NULL));
+    }
     int socket = accept(listener, NULL, NULL);
     recv(socket, exchange->request, sizeof(exchange->request) - 1, 0);
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
@@ -125,17 +132,25 @@ static void test_a_missing_descriptor_is_explained_and_can_be_asked_for_again(vo
     (void)state;
     assert_null(describe_with("HTTP/1.1 404 Not Found\r\nA: b\r\n\r\nno such ticket\n", -1));
     assert_string_equal(grd_last_error(client)->message, "grd gave no descriptor: no such ticket");
+    assert_non_null(describe_with("HTTP/1.1 200 OK\r\n\r\n", STDERR_FILENO));
+}
+
+static void test_a_fetch_that_meets_restarts_is_tried_again_but_not_for_ever(void **state)
+{
+    (void)state;
+    hang_up_count = DIAL_MAX_PAUSES;
     assert_null(describe_with("", -1));
     assert_contains(grd_last_error(client)->message, "hung up");
+    hang_up_count = 3;
     assert_non_null(describe_with("HTTP/1.1 200 OK\r\n\r\n", STDERR_FILENO));
 }
 
 static void test_a_socket_that_has_gone_is_named(void **state)
 {
     (void)state;
-    unlink(client->socket_path);
+    unlink(client->endpoint.socket_path);
     assert_null(grd_loan(client, loan));
-    assert_contains(grd_last_error(client)->message, client->socket_path);
+    assert_contains(grd_last_error(client)->message, client->endpoint.socket_path);
     assert_contains(grd_last_error(client)->message, "No such file");
 }
 
@@ -146,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(test_a_loan_names_its_gpu_and_owns_its_descriptor),
         TEST(test_a_missing_descriptor_is_explained_and_can_be_asked_for_again),
+        TEST(test_a_fetch_that_meets_restarts_is_tried_again_but_not_for_ever),
         TEST(test_a_socket_that_has_gone_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,8 +33,9 @@ static bool open_with(const char *answer, bool is_local)
     peer = sockets[1];
     peer_send_bytes(peer, answer, strlen(answer));
     websocket = (struct websocket){.deliver = deliver};
-    bool is_open =
-        websocket_open(&websocket, &(struct endpoint){sockets[0], is_local, "host:1", "/v1", ""});
+    struct endpoint endpoint = {
+        .socket = sockets[0], .is_local = is_local, .host = "host:1", .path = "/v1"};
+    bool is_open = websocket_open(&websocket, &endpoint);
     char request[1024] = "";
     assert_true(recv(peer, request, sizeof(request) - 1, 0) > 0);
     assert_contains(request, "GET /v1 HTTP/1.1\r\nHost: host:1\r\n");
@@ -152,6 +153,14 @@ static void test_a_refused_handshake_is_quoted(void **state)
     assert_contains(websocket.error.message, "\"HTTP/1.1 403 Forbidden\"");
 }
 
+static void test_a_daemon_without_room_is_quoted(void **state)
+{
+    (void)state;
+    assert_false(open_with("HTTP/1.1 503 Busy\r\ncontent-length: 9\r\n\r\ntoo many\n", true));
+    assert_contains(websocket.error.message, "\"HTTP/1.1 503 Busy\": too many");
+    assert_int_equal(websocket.error.code, ERROR_LIMIT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +170,7 @@ int main(void)
         cmocka_unit_test_teardown(test_a_send_after_a_close_gives_its_reason_and_no_signal, finish),
         cmocka_unit_test_teardown(test_broken_frames_end_the_connection, finish),
         cmocka_unit_test_teardown(test_a_refused_handshake_is_quoted, finish),
+        cmocka_unit_test_teardown(test_a_daemon_without_room_is_quoted, finish),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
