@@ -28,3 +28,5 @@ extern const struct command set_command;
 extern const struct command dag_command;
 extern const struct command published_command;
 extern const struct command unpublish_command;
+extern const struct command restart_command;
+extern const struct command drain_command;

@@ -18,8 +18,8 @@ enum {
 
 // The first is the default.
 static const struct command *const commands[] = {
-    &status_command, &get_command,       &set_command,
-    &dag_command,    &published_command, &unpublish_command,
+    &status_command,    &get_command,       &set_command,     &dag_command,
+    &published_command, &unpublish_command, &restart_command, &drain_command,
 };
 
 static void print_help(void)
@@ -31,12 +31,13 @@ static void print_help(void)
                command->help);
     }
     puts("\nOptions:\n"
-         "  -a, --address PATH|URL  the daemon's socket, or ws://HOST:PORT\n"
+         "  -a, --address PATH|URL  the daemon's socket, ws://HOST:PORT or wss://HOST:PORT\n"
          "  -j, --json              print the daemon's reply as JSON\n"
          "  -h, --help              show this\n"
          "  -V, --version           show the version\n\n"
          "The address defaults to $GRD_ADDRESS, else the user's socket, else the system's.\n"
-         "Over TCP, $GRD_TOKEN holds the token.\n\n"
+         "Over TCP, $GRD_TOKEN holds the token. For wss://, $GRD_CA_FILE may name the\n"
+         "authorities to trust.\n\n"
          "Exit status: 0 done, 1 refused, 2 bad usage, 3 no daemon, 4 not allowed.");
 }
 

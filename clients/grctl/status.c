@@ -1,4 +1,4 @@
-// `grctl status`: the daemon in a few lines, then a table of devices and one of clients.
+// `grctl status`: the daemon in a few lines, then tables of devices, recent faults and clients.
 #include "base/text.h"
 #include "clients/grctl/grctl.h"
 #include "clients/grctl/table.h"
@@ -37,8 +37,11 @@ static uint64_t number(const cJSON *object, const char *key)
 static void print_summary(struct buffer *out, const cJSON *status)
 {
     const cJSON *tasks = json_get(status, "tasks");
-    buffer_format(out, "grd %s, pid %" PRIu64 ", up %s\n", json_get_string(status, "version", "?"),
-                  number(status, "pid"), describe_duration(number(status, "uptime_us")).text);
+    uint64_t restart_count = number(status, "restarts");
+    buffer_format(out, "grd %s, pid %" PRIu64 ", up %s, %" PRIu64 " restart%s\n",
+                  json_get_string(status, "version", "?"), number(status, "pid"),
+                  describe_duration(number(status, "uptime_us")).text, restart_count,
+                  restart_count == 1 ? "" : "s");
     buffer_format(out,
                   "Tasks: %" PRIu64 " queued, %" PRIu64 " running, %" PRIu64 " done, %" PRIu64
                   " failed (%" PRIu64 " by a fault)\n",
@@ -50,6 +53,18 @@ static void print_summary(struct buffer *out, const cJSON *status)
         buffer_format(out, "%s%s %s%s", library == libraries->child ? "Libraries: " : ", ",
                       library->string, cJSON_IsString(library) ? library->valuestring : "not found",
                       library->next ? "" : "\n");
+    }
+}
+
+static void print_warnings(struct buffer *out, const cJSON *status)
+{
+    if (json_get_flag(status, "draining")) {
+        buffer_append_string(
+            out, "Draining: new clients are refused, and grd stops once the others have left\n");
+    }
+    if (cJSON_IsFalse(json_get(status, "compilers_confined"))) {
+        buffer_append_string(out, "Warning: compilers are not confined, since Landlock is not "
+                                  "available. Any client can read the daemon's files.\n");
     }
 }
 
@@ -72,6 +87,33 @@ static void print_devices(struct buffer *out, const cJSON *devices)
         table_add(&table, "%" PRIu64 " of %" PRIu64, number(device, "busy_streams"),
                   number(device, "streams"));
         table_add(&table, "%s%s", failure ? "failed: " : "ready", failure ? failure : "");
+    }
+    table_finish(&table, out);
+}
+
+// Whose a fault was may be unknown, or not for this user to know.
+static void print_faults(struct buffer *out, const cJSON *faults, uint64_t now_us)
+{
+    static const struct column columns[] = {
+        {"FAULT", false}, {"AGO", true},   {"DEVICE", true}, {"USER", false},
+        {"CLIENT", true}, {"NAME", false}, {"CAUSE", false},
+    };
+    struct table table;
+    table_init(&table, columns, COUNT_OF(columns));
+    const cJSON *fault;
+    cJSON_ArrayForEach(fault, faults) {
+        uint64_t age_us = now_us - min_u64(now_us, number(fault, "time_us"));
+        table_add(&table, "%s", json_get_string(fault, "code", ""));
+        table_add(&table, "%s", describe_duration(age_us).text);
+        table_add(&table, "%" PRIu64, number(fault, "device"));
+        table_add(&table, "%s", json_get_string(fault, "user", "-"));
+        if (json_get(fault, "client")) {
+            table_add(&table, "%" PRIu64, number(fault, "client"));
+        } else {
+            table_add(&table, "-");
+        }
+        table_add(&table, "%s", json_get_string(fault, "name", "-"));
+        table_add(&table, "%s", json_get_string(fault, "message", "-"));
     }
     table_finish(&table, out);
 }
@@ -105,9 +147,15 @@ static void print_clients(struct buffer *out, const cJSON *clients)
 static void print_status(struct buffer *out, const cJSON *status)
 {
     print_summary(out, status);
+    print_warnings(out, status);
     buffer_append_string(out, "\n");
     print_devices(out, json_get(status, "devices"));
     buffer_append_string(out, "\n");
+    const cJSON *faults = json_get(status, "recent_faults");
+    if (cJSON_GetArraySize(faults)) {
+        print_faults(out, faults, number(status, "uptime_us"));
+        buffer_append_string(out, "\n");
+    }
     print_clients(out, json_get(status, "clients"));
 }
 
@@ -125,7 +173,7 @@ static grd_id request_status(grd_client *client, const struct arguments *argumen
 const struct command status_command = {
     .name = "status",
     .usage = "",
-    .help = "show the daemon, its devices and its clients (the default)",
+    .help = "show the daemon, its devices, faults and clients (the default)",
     .accepts = accepts_status,
     .request = request_status,
     .print = print_status,
