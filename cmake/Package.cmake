@@ -30,7 +30,7 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS
 if(GRD_WEBSOCKETS_PLUGIN)
     string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libwebsockets-evlib-uv")
 endif()
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, libcjson-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "graphviz, libcjson-dev, libssl-dev")
 
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm triggers)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_LIST_DIR}/debian/)
