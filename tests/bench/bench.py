@@ -1,260 +1,24 @@
 """Measures grd beside its baselines, on a daemon of its own with default settings.
 
 bench_grd, bench_native and bench_socket, in the folder GRD_BIN, and on_python.py each do the timing
-for one side in a process of their own. Without a GPU only transfer-socket has a baseline and a
-target. GRD_BENCH_ARGUMENTS holds further arguments for the daemon.
+for one side in a process of their own. Without a GPU only transfer-socket has a baseline, and only
+it and idle have targets. GRD_BENCH_ARGUMENTS holds further arguments for the daemon.
 """
 
 import argparse
-import contextlib
 import dataclasses
-import importlib.util
 import json
 import os
-import shlex
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
-START_TIMEOUT_S = 60
-PROGRAM_TIMEOUT_S = 120
+from figures import Level, Row
+from rig import Bench, BenchError
+from rows import ROWS
 
-
-class BenchError(Exception):
-    """A program failed, or a result is wrong."""
-
-
-@dataclasses.dataclass
-class Figure:
-    """The spread runs from the 10th percentile to the 90th."""
-
-    variant: str
-    median_us: float
-    low_us: float
-    high_us: float
-    samples: int
-    checksum: str = "0"
-
-
-@dataclasses.dataclass
-class Target:
-    """At most `ratio` times the baseline's time, or else at most `time_us`."""
-
-    text: str
-    ratio: float | None = None
-    time_us: float = 0
-
-
-@dataclasses.dataclass
-class Row:
-    name: str
-    grd: Figure
-    baseline: Figure | None
-    target: Target
-    others: list[Figure] = dataclasses.field(default_factory=list)
-    size_bytes: int | None = None  # of a transfer, whose figures are shown as rates
-
-    def ratio(self, figure: Figure) -> float | None:
-        """Of times, or for a transfer of rates."""
-        if not self.baseline:
-            return None
-        times = figure.median_us / self.baseline.median_us
-        return 1 / times if self.size_bytes else times
-
-    def shown(self, figure: Figure) -> tuple[str, list[float]]:
-        """A unit, and in it the median and the two ends of the spread."""
-        if self.size_bytes:
-            times_us = (figure.median_us, figure.high_us, figure.low_us)
-            return "GB/s", [self.size_bytes / time_us / 1000 for time_us in times_us]
-        scale, unit = (1000, "ms") if figure.median_us >= 1000 else (1, "us")
-        return unit, [each / scale for each in (figure.median_us, figure.low_us, figure.high_us)]
-
-    def is_met(self) -> bool | None:
-        if not self.baseline:
-            return None
-        if self.target.ratio:
-            return self.grd.median_us <= self.target.ratio * self.baseline.median_us
-        return self.grd.median_us <= self.target.time_us
-
-    def figures(self) -> list[Figure]:
-        return [self.grd, *([self.baseline] if self.baseline else []), *self.others]
-
-
-class Bench:
-    """A running daemon, and the programs that measure it."""
-
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs = programs
-        self.folder = folder
-        self.environment = {**os.environ, "GRD_ADDRESS": str(folder / "grd.sock")}
-        python_path = [str(HERE.parents[1] / "clients/python"), os.environ.get("PYTHONPATH")]
-        self.environment["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
-        self.environment.pop("GRD_STAGING", None)
-        self.status: dict[str, Any] = {}
-
-    @property
-    def has_gpu(self) -> bool:
-        return bool(self.status["devices"][0]["kind"] == "cuda")
-
-    @property
-    def transfer_mib(self) -> int:
-        return 1024 if self.has_gpu else 256
-
-    @contextlib.contextmanager
-    def daemon(self) -> Iterator[None]:
-        command = [str(self.programs / "grd"), "--socket", self.environment["GRD_ADDRESS"]]
-        command += ["--set", f"cache_dir={self.folder / 'cache'}"]
-        command += shlex.split(os.environ.get("GRD_BENCH_ARGUMENTS", ""))
-        log = self.folder / "log"
-        with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
-            try:
-                self.wait_for(process)
-                yield
-            except BenchError as error:
-                raise BenchError(f"{error}\nThe daemon's log:\n{log.read_text()}") from None
-            finally:
-                process.terminate()
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(10)
-                process.kill()
-
-    def wait_for(self, daemon: subprocess.Popen[bytes]) -> None:
-        deadline = time.monotonic() + START_TIMEOUT_S
-        while daemon.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(BenchError):
-                self.status = json.loads(self.run("grctl", "--json", "status"))
-                return
-            time.sleep(0.05)
-        raise BenchError("grd did not start")
-
-    def run(self, program: str, *arguments: str) -> str:
-        """`program` is in GRD_BIN, or at an absolute path."""
-        command = [str(self.programs / program), *arguments]
-        try:
-            result = subprocess.run(
-                command,
-                env=self.environment,
-                capture_output=True,
-                text=True,
-                timeout=PROGRAM_TIMEOUT_S,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise BenchError(str(error)) from None
-        if result.returncode:
-            raise BenchError(
-                f"{shlex.join(command)} ended with {result.returncode}:\n{result.stderr}"
-            )
-        return result.stdout
-
-    def figures(self, program: str, *arguments: str) -> list[Figure]:
-        return [Figure(**json.loads(line)) for line in self.run(program, *arguments).splitlines()]
-
-    def baselines(self, *arguments: str) -> list[Figure]:
-        return self.figures("bench_native", *arguments) if self.has_gpu else []
-
-    def first_result(self, variant: str, count: int, program: str, *arguments: str) -> Figure:
-        """Times new processes up to their result. The first one only warms the caches."""
-        times_us = []
-        for _ in range(count + 1):
-            start_ns = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
-            times_us.append((int(self.run(program, "first-result", *arguments)) - start_ns) / 1000)
-        deciles = statistics.quantiles(times_us[1:], n=10, method="inclusive")
-        return Figure(variant, deciles[4], deciles[0], deciles[8], count)
-
-
-def take_best(figures: list[Figure], prefix: str = "") -> Figure | None:
-    """Removes and returns the fastest figure whose variant starts so."""
-    matches = [figure for figure in figures if figure.variant.startswith(prefix)]
-    best = min(matches, key=lambda figure: figure.median_us, default=None)
-    if best:
-        figures.remove(best)
-    return best
-
-
-def measure_launch(bench: Bench) -> Iterator[Row]:
-    [grd] = bench.figures("bench_grd", "launch")
-    yield Row("launch", grd, take_best(bench.baselines("launch")), Target("1.3 x", ratio=1.3))
-
-
-def measure_launch_python(bench: Bench) -> Iterator[Row]:
-    script = str(HERE / "on_python.py")
-    grd, *others = bench.figures(sys.executable, script, "grd")
-    has_cupy = bench.has_gpu and importlib.util.find_spec("cupy")
-    baselines = bench.figures(sys.executable, script, "cupy") if has_cupy else []
-    baseline = take_best(baselines)
-    yield Row("launch-python", grd, baseline, Target("1.0 x", ratio=1), others + baselines)
-
-
-def measure_round_trip(bench: Bench) -> Iterator[Row]:
-    [grd] = bench.figures("bench_grd", "round-trip")
-    others = bench.baselines("round-trip")
-    yield Row("round-trip", grd, take_best(others, "bare"), Target("75 us", time_us=75), others)
-
-
-def measure_first_result(bench: Bench) -> Iterator[Row]:
-    grd = bench.first_result("grd", 41, "bench_grd")
-    baseline = None
-    if bench.has_gpu:
-        cubin = str(bench.folder / "small.cubin")
-        bench.run("bench_native", "cubin", cubin)
-        baseline = bench.first_result("own context", 5, "bench_native", cubin)
-    yield Row("first-result", grd, baseline, Target("10 ms", time_us=10_000))
-
-
-def measure_image(bench: Bench) -> Iterator[Row]:
-    # A processor would need minutes for the large image.
-    for side in (1024, 4096) if bench.has_gpu else (256, 1024):
-        sync, grd = bench.figures("bench_grd", "img", str(side))
-        others = [sync, *bench.baselines("img", str(side))]
-        # The target is 0.9 of the baseline's speed.
-        target = Target("1.11 x", ratio=1 / 0.9)
-        row = Row(f"img {side}", grd, take_best(others, "by hand"), target, others)
-        yield row
-        checksums = {figure.variant: figure.checksum for figure in row.figures()}
-        if len(set(checksums.values())) > 1:
-            raise BenchError(f"{row.name}: the results differ: {checksums}")
-
-
-def transfer_rows(
-    name: str, size_mib: int, rate: float, grd: list[Figure], baselines: list[Figure]
-) -> Iterator[Row]:
-    """Each variant has given two figures, up and then down. The target is a part of a rate."""
-    for index, direction in enumerate(("up", "down")):
-        ours, theirs = grd[index::2], baselines[index::2]
-        baseline = theirs[0] if theirs else None
-        target = Target(f"{rate} x", ratio=1 / rate)
-        others = ours[1:] + theirs[1:]
-        yield Row(f"{name} {direction}", ours[0], baseline, target, others, size_mib << 20)
-
-
-def measure_transfer(bench: Bench) -> Iterator[Row]:
-    arguments = ("transfer", str(bench.transfer_mib))
-    grd = bench.figures("bench_grd", *arguments)
-    yield from transfer_rows("transfer", bench.transfer_mib, 0.9, grd, bench.baselines(*arguments))
-
-
-def measure_transfer_socket(bench: Bench) -> Iterator[Row]:
-    arguments = ("transfer-socket", str(bench.transfer_mib))
-    grd = bench.figures("bench_grd", *arguments)
-    bare = bench.figures("bench_socket", *arguments)
-    yield from transfer_rows("transfer-socket", bench.transfer_mib, 0.8, grd, bare)
-
-
-ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    "launch": measure_launch,
-    "launch-python": measure_launch_python,
-    "round-trip": measure_round_trip,
-    "first-result": measure_first_result,
-    "transfer": measure_transfer,
-    "transfer-socket": measure_transfer_socket,
-    "img": measure_image,
-}
 LINE = "{:<22}{:<24}{:>11}  {:<21}{:>7}  {}"
 
 
@@ -282,18 +46,26 @@ def print_row(row: Row) -> None:
         print(line.rstrip(), flush=True)
 
 
-def describe(bench: Bench, rows: list[Row]) -> dict[str, Any]:
+def print_level(level: Level) -> None:
+    verdict = f"{level.limit:g} {level.unit}: {'met' if level.is_met() else 'MISSED'}"
+    value = f"{level.value:.2f} {level.unit}"
+    print(LINE.format(level.name, level.variant, value, "", "", verdict), flush=True)
+
+
+def describe_row(row: Row | Level) -> dict[str, Any]:
+    ratio = row.ratio(row.grd) if isinstance(row, Row) else None
+    return {**dataclasses.asdict(row), "ratio": ratio, "met": row.is_met()}
+
+
+def describe(bench: Bench, rows: list[Row | Level]) -> dict[str, Any]:
     return {
         "version": bench.status["version"],
         "devices": [device["name"] for device in bench.status["devices"]],
-        "rows": [
-            {**dataclasses.asdict(row), "ratio": row.ratio(row.grd), "met": row.is_met()}
-            for row in rows
-        ],
+        "rows": [describe_row(row) for row in rows],
     }
 
 
-def measure_rows(bench: Bench, names: list[str], failed: list[str]) -> Iterator[Row]:
+def measure_rows(bench: Bench, names: list[str], failed: list[str]) -> Iterator[Row | Level]:
     """A row that fails is reported and noted in `failed`, and the others go on."""
     for name in names:
         try:
@@ -322,7 +94,10 @@ def main() -> None:
             else:
                 print_heading(bench)
                 for row in rows:
-                    print_row(row)
+                    if isinstance(row, Row):
+                        print_row(row)
+                    else:
+                        print_level(row)
             if failed:
                 raise BenchError(f"these rows failed: {', '.join(failed)}")
 

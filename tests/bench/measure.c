@@ -17,12 +17,28 @@
 
 const char small_kernels[] = "extern \"C\" __global__ void empty(const int *in, int *out) {}\n"
                              "extern \"C\" __global__ void answer(int *out) { *out = 42; }\n";
+const char recovery_kernels[] = "extern \"C\" __global__ void stray(int *null) { *null = 1; }\n"
+                                "extern \"C\" __global__ void answer(int *out) { *out = 42; }\n";
 
 static int compare_samples(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
     return (a > b) - (a < b);
+}
+
+struct timing summarize(uint64_t *samples_ns, size_t count, size_t task_count)
+{
+    qsort(samples_ns, count, sizeof(*samples_ns), compare_samples);
+    double divisor = (double)(task_count * NS_PER_US);
+    size_t middle = count / 2;
+    size_t tenth = count / 10;
+    return (struct timing){
+        .median_us = (double)samples_ns[middle] / divisor,
+        .low_us = (double)samples_ns[tenth] / divisor,
+        .high_us = (double)samples_ns[count - 1 - tenth] / divisor,
+        .sample_count = count,
+    };
 }
 
 struct timing measure(void (*round)(void *context), void *context, size_t task_count)
@@ -47,16 +63,7 @@ struct timing measure_warm(void (*round)(void *context), void *context, size_t t
         samples_ns[count++] = now_ns - start_ns;
     }
 
-    qsort(samples_ns, count, sizeof(*samples_ns), compare_samples);
-    double divisor = (double)(task_count * NS_PER_US);
-    size_t middle = count / 2;
-    size_t tenth = count / 10;
-    struct timing timing = {
-        .median_us = (double)samples_ns[middle] / divisor,
-        .low_us = (double)samples_ns[tenth] / divisor,
-        .high_us = (double)samples_ns[count - 1 - tenth] / divisor,
-        .sample_count = count,
-    };
+    struct timing timing = summarize(samples_ns, count, task_count);
     free(samples_ns);
     return timing;
 }

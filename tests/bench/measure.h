@@ -12,8 +12,15 @@
 // Enough that filling and draining the queues hardly counts.
 #define LAUNCHES_PER_ROUND 10000
 
-// The source of both kernels.
+#define STRAY_KERNEL "stray"
+// The default fault_allowance. Beyond it grd would hold back the user's new clients.
+#define RECOVERY_ROUNDS 5
+// The device memory that lives through each fault.
+#define RECOVERY_SIZE (128 * MIB)
+
+// The sources of `empty` and `answer`, and of `stray` and `answer`.
 extern const char small_kernels[];
+extern const char recovery_kernels[];
 
 struct timing {
     double median_us;
@@ -22,6 +29,8 @@ struct timing {
     size_t sample_count;
 };
 
+// Sorts the samples, of which each is the time of `task_count` tasks.
+struct timing summarize(uint64_t *samples_ns, size_t count, size_t task_count);
 // Warms up, then times rounds for a fixed while. A round's time is divided by `task_count`.
 struct timing measure(void (*round)(void *context), void *context, size_t task_count);
 // Only times them: for at least so many rounds and so long.

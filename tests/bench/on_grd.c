@@ -2,26 +2,13 @@
 #include "base/allocate.h"
 #include "demos/image_pipeline/pipeline.h"
 #include "tests/bench/bulk.h"
+#include "tests/bench/client.h"
+#include "tests/bench/idle.h"
 #include "tests/bench/measure.h"
+#include "tests/bench/recover.h"
 
 #include <err.h>
 #include <stdlib.h>
-
-static void require(grd_client *client, bool is_done)
-{
-    if (!is_done) {
-        errx(EXIT_FAILURE, "%s\n%s", grd_last_error(client)->message, grd_last_error(client)->log);
-    }
-}
-
-// A NULL `execution` leaves the daemon's default.
-static grd_client *connect_with(const char *execution)
-{
-    grd_client *client;
-    int status = grd_connect(&client, &(struct grd_options){.execution = execution});
-    require(client, status == 0);
-    return client;
-}
 
 struct small_work {
     grd_client *client;
@@ -204,6 +191,8 @@ int main(int argc, char **argv)
         {"img", run_image},
         {"transfer", run_transfer},
         {"transfer-socket", run_transfer_socket},
+        {"idle", idle_run},
+        {"recover", recover_run},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }

@@ -6,31 +6,37 @@
 
 #include <cuda.h>
 
-#define DRIVER_FUNCTIONS(X)        \
-    X(cuCtxSetCurrent)             \
-    X(cuDeviceGet)                 \
-    X(cuDeviceGetAttribute)        \
-    X(cuDevicePrimaryCtxRetain)    \
-    X(cuEventCreate)               \
-    X(cuEventRecord)               \
-    X(cuGetErrorString)            \
-    X(cuGraphDestroy)              \
-    X(cuGraphExecDestroy)          \
-    X(cuGraphInstantiateWithFlags) \
-    X(cuGraphLaunch)               \
-    X(cuInit)                      \
-    X(cuLaunchKernel)              \
-    X(cuMemAlloc)                  \
-    X(cuMemHostAlloc)              \
-    X(cuMemcpyDtoHAsync)           \
-    X(cuMemcpyHtoDAsync)           \
-    X(cuMemsetD8Async)             \
-    X(cuModuleGetFunction)         \
-    X(cuModuleLoadData)            \
-    X(cuStreamBeginCapture)        \
-    X(cuStreamCreate)              \
-    X(cuStreamEndCapture)          \
-    X(cuStreamSynchronize)         \
+#define DRIVER_FUNCTIONS(X)           \
+    X(cuCtxSetCurrent)                \
+    X(cuDeviceGet)                    \
+    X(cuDeviceGetAttribute)           \
+    X(cuDevicePrimaryCtxRetain)       \
+    X(cuEventCreate)                  \
+    X(cuEventRecord)                  \
+    X(cuGetErrorString)               \
+    X(cuGraphDestroy)                 \
+    X(cuGraphExecDestroy)             \
+    X(cuGraphInstantiateWithFlags)    \
+    X(cuGraphLaunch)                  \
+    X(cuInit)                         \
+    X(cuLaunchKernel)                 \
+    X(cuMemAddressReserve)            \
+    X(cuMemAlloc)                     \
+    X(cuMemCreate)                    \
+    X(cuMemExportToShareableHandle)   \
+    X(cuMemHostAlloc)                 \
+    X(cuMemImportFromShareableHandle) \
+    X(cuMemMap)                       \
+    X(cuMemSetAccess)                 \
+    X(cuMemcpyDtoHAsync)              \
+    X(cuMemcpyHtoDAsync)              \
+    X(cuMemsetD8Async)                \
+    X(cuModuleGetFunction)            \
+    X(cuModuleLoadData)               \
+    X(cuStreamBeginCapture)           \
+    X(cuStreamCreate)                 \
+    X(cuStreamEndCapture)             \
+    X(cuStreamSynchronize)            \
     X(cuStreamWaitEvent)
 
 #define DECLARE_POINTER(name) __typeof__(name) *(name);

@@ -5,6 +5,7 @@
 #include "tests/bench/measure.h"
 #include "tests/bench/native/driver.h"
 #include "tests/bench/native/image.h"
+#include "tests/bench/native/restart.h"
 
 #include <err.h>
 #include <errno.h>
@@ -197,9 +198,10 @@ static void run_transfer(const char *size_mib)
 int main(int argc, char **argv)
 {
     static const struct row rows[] = {
-        {"launch", run_launch}, {"round-trip", run_round_trip},
-        {"cubin", write_cubin}, {"first-result", run_first_result},
-        {"img", image_run},     {"transfer", run_transfer},
+        {"launch", run_launch},     {"round-trip", run_round_trip},
+        {"cubin", write_cubin},     {"first-result", run_first_result},
+        {"img", image_run},         {"transfer", run_transfer},
+        {"recover", restart_begin}, {RESTART_ROW, restart_go_on},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }

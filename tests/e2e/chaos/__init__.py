@@ -1,0 +1,1 @@
+"""The cast of test_chaos.py."""
