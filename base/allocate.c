@@ -1,17 +1,17 @@
 #include "base/allocate.h"
 
-#include <stdarg.h>
+#include "base/reserve.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-void *allocated(void *memory)
+void allocate_make_room(void)
 {
-    if (!memory) {
+    if (!reserve_spend()) {
         fputs("grd: out of host memory\n", stderr);
         abort();
     }
-    return memory;
 }
 
 void *allocate(size_t size)
@@ -41,15 +41,30 @@ void *allocate_copy(const void *data, size_t size)
 
 char *allocate_string(const char *text)
 {
-    return allocated(strdup(text));
+    return allocate_copy(text, strlen(text) + 1);
+}
+
+PRINTF_LIKE(1, 0)
+static char *try_format(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = vasprintf(&text, format, copy);
+    va_end(copy);
+    return length < 0 ? NULL : text;
+}
+
+char *allocate_format_list(const char *format, va_list arguments)
+{
+    return allocated(try_format(format, arguments));
 }
 
 char *allocate_format(const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = allocate_format_list(format, arguments);
     va_end(arguments);
-    return allocated(length < 0 ? NULL : text);
+    return text;
 }

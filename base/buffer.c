@@ -1,5 +1,7 @@
 #include "base/buffer.h"
 
+#include "base/reserve.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -20,7 +22,7 @@ bool buffer_reserve(struct buffer *buffer, size_t extra)
     }
     if (!buffer->failed && extra < SIZE_MAX / 2 - buffer->size) {
         size_t capacity = max_u64(buffer->size + extra + 1, max_u64(buffer->capacity * 2, 256));
-        char *data = realloc(buffer->data, capacity);
+        char *data = reserve_realloc(buffer->data, capacity);
         if (data) {
             buffer->data = data;
             buffer->capacity = capacity;

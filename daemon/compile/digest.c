@@ -2,18 +2,19 @@
 
 #include "base/allocate.h"
 
-#include <assert.h>
 #include <openssl/evp.h>
 
 struct digest digest_of(const struct digest *before, const void *data, size_t size)
 {
     struct digest digest;
     EVP_MD_CTX *context = allocated(EVP_MD_CTX_new());
-    bool is_done = EVP_DigestInit_ex(context, EVP_sha256(), NULL) &&
-                   EVP_DigestUpdate(context, before, before ? sizeof(*before) : 0) &&
-                   EVP_DigestUpdate(context, data, size) &&
-                   EVP_DigestFinal_ex(context, digest.bytes, NULL);
-    assert(is_done);
+    // Only the first step allocates, and nothing else makes SHA-256 fail.
+    while (!(EVP_DigestInit_ex(context, EVP_sha256(), NULL) &&
+             EVP_DigestUpdate(context, before, before ? sizeof(*before) : 0) &&
+             EVP_DigestUpdate(context, data, size) &&
+             EVP_DigestFinal_ex(context, digest.bytes, NULL))) {
+        allocate_make_room();
+    }
     EVP_MD_CTX_free(context);
     return digest;
 }

@@ -15,13 +15,12 @@
 
 void host_command_add(struct host_command *command, const char *format, ...)
 {
-    char *word = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&word, format, arguments);
+    char *word = allocate_format_list(format, arguments);
     va_end(arguments);
     command->words = reallocate_array(command->words, command->count + 2, sizeof(char *));
-    command->words[command->count++] = allocated(size < 0 ? NULL : word);
+    command->words[command->count++] = word;
     command->words[command->count] = NULL;
 }
 

@@ -1,9 +1,8 @@
 #include "daemon/compile/memory_cache.h"
 
-#include "base/allocate.h"
+#include "base/hash.h"
 
 #include <assert.h>
-#include <uthash.h>
 
 struct cached_image {
     struct digest key;

@@ -9,13 +9,12 @@
 
 void paths_add(struct paths *paths, const char *format, ...)
 {
-    char *path = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&path, format, arguments);
+    char *path = allocate_format_list(format, arguments);
     va_end(arguments);
     paths->items = reallocate_array(paths->items, paths->count + 1, sizeof(path));
-    paths->items[paths->count++] = allocated(size < 0 ? NULL : path);
+    paths->items[paths->count++] = path;
 }
 
 void paths_fini(struct paths *paths)

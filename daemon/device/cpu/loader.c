@@ -36,8 +36,11 @@ static void *library_open(const struct image *image, struct error *error)
     } else {
         struct buffer path = {0};
         path_append_unique(&path, descriptor);
-        library = dlopen(buffer_string(&path), RTLD_NOW | RTLD_LOCAL);
-        if (!library) {
+        // An empty path would open the daemon itself.
+        library = path.failed ? NULL : dlopen(buffer_string(&path), RTLD_NOW | RTLD_LOCAL);
+        if (path.failed) {
+            error_set(error, ERROR_OUT_OF_MEMORY, "no host memory to load the module");
+        } else if (!library) {
             error_set(error, ERROR_FAILED, "cannot load the module: %s", dlerror());
         }
         buffer_fini(&path);
