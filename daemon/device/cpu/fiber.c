@@ -17,6 +17,20 @@
 #define STAGGER_BYTES ((size_t)7 * 64)
 #define STAGGER_STEPS 128
 
+// ThreadSanitizer keeps a stack of calls for each fiber, and must be told of every switch.
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define SHADOW_CURRENT() __tsan_get_current_fiber()
+#define SHADOW_CREATE() __tsan_create_fiber(0)
+#define SHADOW_DESTROY(shadow) __tsan_destroy_fiber(shadow)
+#define SHADOW_SWITCH(shadow) __tsan_switch_to_fiber(shadow, 0)
+#else
+#define SHADOW_CURRENT() NULL
+#define SHADOW_CREATE() NULL
+#define SHADOW_DESTROY(shadow) (void)(shadow)
+#define SHADOW_SWITCH(shadow) (void)(shadow)
+#endif
+
 // boost/context/detail/fcontext.hpp declares these with C linkage, but only for C++.
 struct transfer {
     void *context;
@@ -37,6 +51,7 @@ bool fiber_set_init(struct fiber_set *set, unsigned capacity, unsigned max_guard
     }
     madvise(stacks, capacity * STACK_BYTES, MADV_NOHUGEPAGE);
     *set = (struct fiber_set){
+        .thread.shadow = SHADOW_CURRENT(),
         .current = &set->thread,
         .fibers = allocate_array(capacity, sizeof(*set->fibers)),
         .stacks = stacks,
@@ -59,7 +74,9 @@ void fiber_set_clear(struct fiber_set *set)
     assert(set->current == &set->thread);
     // Frames that never return leave their red zones behind.
     ASAN_UNPOISON_MEMORY_REGION(set->stacks, set->count * STACK_BYTES);
-    set->count = 0;
+    while (set->count) {
+        SHADOW_DESTROY(set->fibers[--set->count].shadow);
+    }
 }
 
 // Runs on the new stack, and notes where the fiber that was left has stopped.
@@ -70,8 +87,9 @@ static struct transfer fiber_arrive(struct transfer transfer)
     return transfer;
 }
 
-// Goes straight back, so that every fiber is found stopped inside a switch.
-static void fiber_start(struct transfer transfer)
+// Goes straight back, so that every fiber is found stopped inside a switch. ThreadSanitizer is not
+// told of that trip, and so must not see this call.
+__attribute__((no_sanitize("thread"))) static void fiber_start(struct transfer transfer)
 {
     struct fiber_set *set = transfer.data;
     jump_fcontext(transfer.context, NULL);
@@ -89,6 +107,7 @@ struct fiber *fiber_create(struct fiber_set *set)
     }
     size_t size = STACK_BYTES - index % STAGGER_STEPS * STAGGER_BYTES;
     void *start = make_fcontext(stack + size, size - GUARD_BYTES, fiber_start);
+    set->fibers[index].shadow = SHADOW_CREATE();
     set->fibers[index].context = jump_fcontext(start, set).context;
     return &set->fibers[index];
 }
@@ -100,6 +119,7 @@ void fiber_switch(struct fiber_set *set, struct fiber *next)
     struct fiber *left = set->current;
     if (next != left) {
         set->current = next;
+        SHADOW_SWITCH(next->shadow);
         ontop_fcontext(next->context, left, fiber_arrive);
     }
 }

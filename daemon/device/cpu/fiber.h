@@ -6,6 +6,7 @@
 
 struct fiber {
     void *context; // where it stopped
+    void *shadow;  // ThreadSanitizer's own record of it
 };
 
 struct fiber_set {
