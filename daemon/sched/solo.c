@@ -75,7 +75,9 @@ bool solo_admits(struct task *task)
         return wait_until(sched, pause_end_ns(task));
     }
     bool is_claimed = sched->now_ns < claim->until_ns;
-    if (is_claimed && claim_excludes(claim, task)) {
+    // A first run lets its entity's other work in, but a suspect must be alone.
+    bool would_join = claim->running && is_suspect(task);
+    if (is_claimed && (claim_excludes(claim, task) || would_join)) {
         return wait_until(sched, claim->until_ns);
     }
     if ((!task->claimed_ns && !wants_solo(task)) || (is_claimed && claim->running)) {

@@ -34,15 +34,16 @@ static void run_seeds(volatile uint64_t *seed, uint64_t count)
         world_run(*seed, &tally);
         CHECK(allocated_bytes() == before, "%zu bytes leaked", allocated_bytes() - before);
     }
-    printf(
-        "%ju seeds, %ju tasks: %ju done, %ju cancelled, %ju failed, %ju dependency_failed, "
-        "%ju out_of_memory, %ju fault, %ju interrupted; %ju loans, %ju reads of several pieces\n",
-        count, tally.tasks, tally.done, tally.cancelled, tally.failed, tally.dependency_failed,
-        tally.out_of_memory, tally.faults, tally.interrupted, tally.loans,
-        tally.reads_of_several_pieces);
+    printf("%ju seeds, %ju tasks: %ju done, %ju cancelled, %ju failed, %ju dependency_failed, "
+           "%ju out_of_memory, %ju fault, %ju interrupted, %ju timeout; "
+           "%ju hangs, %ju loans, %ju reads of several pieces\n",
+           count, tally.tasks, tally.done, tally.cancelled, tally.failed, tally.dependency_failed,
+           tally.out_of_memory, tally.faults, tally.interrupted, tally.timeouts, tally.hangs,
+           tally.loans, tally.reads_of_several_pieces);
     bool is_varied = tally.done > tally.tasks / 2 && tally.cancelled && tally.failed &&
                      tally.dependency_failed && tally.out_of_memory && tally.faults &&
-                     tally.interrupted && tally.loans && tally.reads_of_several_pieces;
+                     tally.interrupted && tally.timeouts && tally.hangs && tally.loans &&
+                     tally.reads_of_several_pieces;
     CHECK(is_varied || count < USUAL_SEED_COUNT, "the workloads have become too one-sided");
 }
 

@@ -149,6 +149,7 @@ static void on_started(struct task *task)
     struct record *record = record_of(task);
     CHECK(!record->started_at, "task %ju started twice", record->number);
     record->started_at = finished_count(record) + 1;
+    record->started_ns = record->client->rig->now_ns;
 }
 
 static void on_printed(struct task *task, const char *text, size_t size)
@@ -200,6 +201,17 @@ static void on_lent(struct task *task)
         (struct operand){address + use->begin, record_size(record), use->access};
 }
 
+static void on_doomed(struct task *task)
+{
+    struct record *record = record_of(task);
+    CHECK(!record->doom && record->started_at && task->timeout_ns &&
+              record->client->rig->now_ns - record->started_ns >= task->timeout_ns,
+          "task %ju is not due to time out", record->number);
+    record->doom = task->failure->code;
+    CHECK(record->doom == ERROR_TIMEOUT || record->has_failed_on_device || record->verdict,
+          "task %ju timed out with %s", record->number, error_code_name(record->doom));
+}
+
 static void on_finished(struct task *task)
 {
     struct record *record = record_of(task);
@@ -224,5 +236,6 @@ const struct entity_ops record_entity_ops = {
     .take_piece = take_piece,
     .give_piece = give_piece,
     .lent = on_lent,
+    .doomed = on_doomed,
     .finished = on_finished,
 };

@@ -31,6 +31,7 @@ struct record {
     bool lacks_host_memory;  // for a read's last piece
     bool had_failed;         // before the last restart
     enum error_code verdict; // of a restart
+    enum error_code doom;    // what it was told while it still ran, past its deadline
 
     uint64_t bytes_taken;
     uint64_t bytes_given;
@@ -38,6 +39,7 @@ struct record {
     // Time is told by the tasks that finish: the first does so at 1. 0 means not yet.
     uint64_t started_at;
     uint64_t finished_at;
+    uint64_t started_ns; // on the clock
     enum error_code outcome;
     unsigned device; // of one that was issued
     unsigned stream;

@@ -18,14 +18,15 @@ void rig_restart(struct rig *rig, const struct record *faulty, struct random *ra
     }
     struct verdict verdict;
     sched_judge(&rig->sched, reports, &verdict);
-    CHECK(!verdict.culprit || verdict.culprit == faulty->task, "task %ju is wrongly blamed",
+    const struct task *cause = faulty ? faulty->task : NULL;
+    CHECK(!verdict.culprit || verdict.culprit == cause, "task %ju is wrongly blamed",
           verdict.culprit->node.number);
     bool is_listed = false;
     for (size_t i = 0; i < verdict.candidate_count; i++) {
-        is_listed |= verdict.candidates[i] == faulty->task;
+        is_listed |= verdict.candidates[i] == cause;
         verdict.candidates[i]->entity->probation_until_ns = rig->now_ns + 5 * NS_PER_MS;
     }
-    CHECK(is_listed, "task %ju faulted, and is not suspected", faulty->number);
+    CHECK(is_listed || !faulty, "task %ju faulted, and is not suspected", faulty->number);
     free(verdict.candidates);
     list_each(task, &rig->sched.tasks, struct task, in_sched) {
         struct record *record = record_of(task);
@@ -39,6 +40,7 @@ void rig_restart(struct rig *rig, const struct record *faulty, struct random *ra
     for (unsigned i = 0; i < rig->device_count; i++) {
         sim_device_restart(rig->devices[i]);
     }
+    rig->sched.hung_task = 0;
     rig->sched.is_paused = false;
     sched_poke(&rig->sched);
 }

@@ -54,6 +54,9 @@ static bool outcome_is_right(const struct record *record, struct excuses *excuse
     if (record->is_cancelled) {
         return record->outcome == ERROR_CANCELLED;
     }
+    if (record->doom) {
+        return record->outcome == record->doom;
+    }
     if (record->verdict) {
         return record->outcome == record->verdict ||
                (record->outcome == ERROR_DEPENDENCY_FAILED && reads_spoiled(record));

@@ -91,6 +91,9 @@ static void request_launch(struct workload *workload)
         record_use(record, span.array, span.begin, span.end, pick_access(workload));
     }
     record_use_module(record, module);
+    if (workload->has_failures && one_in(workload, 8)) {
+        record->task->timeout_ns = (1 + pick(workload, 20)) * NS_PER_MS;
+    }
     submit(workload, record);
 }
 

@@ -27,6 +27,7 @@ struct world {
     struct rig rig;
     struct workload workload;
     struct excuses excuses;
+    struct tally *tally;
     uint64_t requests_left;
     uint64_t failure_odds; // of a command; 0 for never
     uint64_t fault_odds;   // of a launch
@@ -125,9 +126,10 @@ static bool act_stream(struct world *world)
 
 static bool act_restarter(struct world *world)
 {
-    if (!world->faulty) {
+    if (!world->faulty && !world->rig.sched.hung_task) {
         return false;
     }
+    world->tally->hangs += !world->faulty;
     rig_restart(&world->rig, world->faulty, &world->random);
     world->faulty = NULL;
     world->should_run = true;
@@ -160,6 +162,16 @@ static void check_nothing_was_missed(struct rig *rig)
     CHECK(progress(&rig->sched) == before, "a run left work that it could have done");
 }
 
+static void check_deadlines(const struct rig *rig)
+{
+    list_each(task, &rig->sched.tasks, struct task, in_sched) {
+        const struct record *record = record_of(task);
+        CHECK(!task->timeout_ns || !record->started_at || record->doom ||
+                  rig->deadline_ns <= record->started_ns + task->timeout_ns,
+              "the deadline of task %ju is not watched", record->number);
+    }
+}
+
 static bool act_scheduler(struct world *world)
 {
     if (!world->should_run) {
@@ -167,6 +179,7 @@ static bool act_scheduler(struct world *world)
     }
     world->should_run = false;
     rig_run(&world->rig);
+    check_deadlines(&world->rig);
     // Closing an array does not wake those that wait for memory; the end of an older task does.
     if (!world->excuses.is_memory_tight && one_in(world, 4)) {
         check_nothing_was_missed(&world->rig);
@@ -291,6 +304,7 @@ static void tally_add(struct tally *tally, const struct rig *rig)
         tally->out_of_memory += record->outcome == ERROR_OUT_OF_MEMORY;
         tally->faults += record->outcome == ERROR_FAULT;
         tally->interrupted += record->outcome == ERROR_INTERRUPTED;
+        tally->timeouts += record->outcome == ERROR_TIMEOUT;
         tally->loans += record->kind == TASK_LOAN && record->started_at;
         tally->reads_of_several_pieces += record->bytes_given > READ_PIECE_SIZE;
     }
@@ -300,6 +314,7 @@ void world_run(uint64_t seed, struct tally *tally)
 {
     struct world world;
     world_init(&world, seed);
+    world.tally = tally;
     for (uint64_t steps = 0; step(&world); steps++) {
         CHECK(steps < MAX_STEPS, "the run does not end");
     }

@@ -15,6 +15,8 @@ struct tally {
     uint64_t out_of_memory;
     uint64_t faults;
     uint64_t interrupted;
+    uint64_t timeouts;
+    uint64_t hangs;
     uint64_t loans;
     uint64_t reads_of_several_pieces;
 };

@@ -2,7 +2,7 @@ add_subdirectory(clients)
 add_subdirectory(compile)
 add_subdirectory(cpu)
 
-foreach(name code placement sched)
+foreach(name code deadline placement sched solo verdict)
     grd_add_test(${name} SOURCES test_${name}.c scene.c LIBRARIES grd_rig)
 endforeach()
 grd_add_test(arena SOURCES test_arena.c LIBRARIES grd_rig)

@@ -34,10 +34,10 @@ struct record *scene_launch(struct scene *scene, struct sim_client *client, enum
 {
     struct record *record = record_create_launch(client, kernel);
     for (const char *at = arguments; *at; at++) {
-        bool is_const = *at == '~';
-        at += is_const;
+        enum access access = *at == '~' ? ACCESS_IN : *at == '=' ? ACCESS_OUT : ACCESS_INOUT;
+        at += access != ACCESS_INOUT;
         struct sim_array *array = scene_array(scene, *at);
-        record_use(record, array, 0, array->size, is_const ? ACCESS_IN : ACCESS_INOUT);
+        record_use(record, array, 0, array->size, access);
     }
     record_use_module(record, scene->module);
     record_submit(record);
@@ -59,6 +59,12 @@ void scene_time_kernels(struct scene *scene)
     scene_launch(scene, scene->client, KERNEL_SHORT, "");
     scene_launch(scene, scene->client, KERNEL_LONG, "");
     rig_drain(&scene->rig);
+}
+
+void scene_wait(struct scene *scene, uint64_t duration_ns)
+{
+    scene->rig.now_ns += duration_ns;
+    rig_run(&scene->rig);
 }
 
 void scene_finish(struct scene *scene, const struct record *record)

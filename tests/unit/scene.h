@@ -22,7 +22,7 @@ void scene_fini(struct scene *scene);
 // Made on first use.
 struct sim_array *scene_array(struct scene *scene, char name);
 
-// Submits a launch and runs the scheduler. "~ab" reads a, and reads and writes b.
+// Submits a launch and runs the scheduler. "~ab=c" reads a, reads and writes b, and overwrites c.
 struct record *scene_launch(struct scene *scene, struct sim_client *client, enum sim_kernel kernel,
                             const char *arguments);
 // The same for a task of one use.
@@ -30,6 +30,9 @@ struct record *scene_transfer(struct scene *scene, enum task_kind kind, struct s
 
 // Lets the scheduler learn how long the kernels take. Until then it takes them all for long.
 void scene_time_kernels(struct scene *scene);
+
+// Lets time pass and runs the scheduler, but not the devices.
+void scene_wait(struct scene *scene, uint64_t duration_ns);
 
 // Runs the stream of an issued task until that has finished.
 void scene_finish(struct scene *scene, const struct record *record);
