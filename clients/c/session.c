@@ -59,14 +59,22 @@ static bool give_up(grd_client *client)
     return client_lose(client);
 }
 
+static void explain_silence(grd_client *client)
+{
+    const struct error *error = &client->websocket.error;
+    bool may_want_tls =
+        has_met_restart(client) && !client->endpoint.is_local && !client->endpoint.is_secure;
+    client_fail(client, error->code == ERROR_LIMIT ? GRD_ERROR_LIMIT : GRD_ERROR_CONNECTION, "%s%s",
+                error->message,
+                may_want_tls ? ". If it uses TLS, its address starts with wss://" : "");
+}
+
 cJSON *session_open(grd_client *client, const struct buffer *hello)
 {
     struct session *session = &client->session;
     for (unsigned attempt = 0; !say_hello(client, hello) && !session->answer; attempt++) {
         if (!has_met_restart(client) || !dial_pause(attempt) || !redial(client)) {
-            const struct error *error = &client->websocket.error;
-            client_fail(client, error->code == ERROR_LIMIT ? GRD_ERROR_LIMIT : GRD_ERROR_CONNECTION,
-                        "%s", error->message);
+            explain_silence(client);
             return NULL;
         }
     }

@@ -4,12 +4,16 @@ import json
 import re
 import shutil
 import subprocess
+import threading
 import xml.etree.ElementTree as ElementTree
 
 import pytest
+from websockets.sync.server import unix_serve
 
 import schema
+from harness import BIN, wait_until
 from programs import run
+from toolbox import Toolbox
 from wire import ref
 
 AWKWARD_NAME = 'a"b\\N&lt;\x1b[2J\nc\x9b'
@@ -32,6 +36,89 @@ def test_status_is_the_default_and_keeps_names_plain(daemon):
     assert not has_controls(text)
     heading, *rows = text.split("\n\n")[-1].splitlines()
     assert {row[heading.index("NAME") :] for row in rows} >= {PLAIN_NAME, "grctl"}
+
+
+@pytest.mark.cpu
+def test_status_shows_a_fault_with_its_user(start_daemon):
+    daemon = start_daemon()
+    assert ", 0 restarts\n" in grctl(daemon).stdout and "FAULT" not in grctl(daemon).stdout
+    client = daemon.connect(name=AWKWARD_NAME, resumes=True)
+    client.reply(Toolbox(client).crash())
+    wait_until(lambda: client.call("status")["restarts"])
+    [fault] = client.call("status")["recent_faults"]
+
+    text = grctl(daemon).stdout
+    assert ", 1 restart\n" in text and not has_controls(text)
+    heading, row = (re.split(r"  +", line) for line in text.split("\n\n")[-2].splitlines())
+    shown = dict(zip(heading, row, strict=True))
+    assert re.fullmatch(r"[\d.]+ \w+", shown.pop("AGO"))
+    assert "stray" in shown.pop("CAUSE")
+    assert shown == {
+        **{"FAULT": "fault", "DEVICE": "0", "USER": fault["user"]},
+        **{"CLIENT": str(client.hello["client"]), "NAME": PLAIN_NAME},
+    }
+
+
+@pytest.mark.parametrize("is_well", [True, False])
+def test_status_warns_of_draining_and_of_unconfined_compilers(tmp_path, is_well):
+    def answer(connection):
+        connection.recv()
+        connection.send(json.dumps({"id": 0, "ok": True}))
+        connection.recv()
+        status = {"draining": not is_well, "compilers_confined": is_well}
+        connection.send(json.dumps({"id": 1, "ok": True, **status}))
+
+    with unix_serve(answer, str(tmp_path / "socket")) as server:
+        threading.Thread(target=server.serve_forever).start()
+        text = run("grctl", GRD_ADDRESS=tmp_path / "socket").stdout
+    assert ("Draining:" in text) != is_well
+    assert ("Warning: compilers are not confined" in text) != is_well
+
+
+@pytest.mark.cpu
+def test_restart_returns_once_it_is_done_or_says_why_not(start_daemon, tmp_path):
+    configuration = tmp_path / "grd.conf"
+    configuration.write_text("")
+    daemon = start_daemon("--config", configuration)
+    version = daemon.connect().call("status")["version"]
+    configuration.write_text("max_streams = 3\n")
+    assert grctl(daemon, "restart").stdout == f"Restarted: grd {version} is serving.\n"
+    assert grctl(daemon, "get", "max_streams").stdout == "3\n"
+
+    configuration.write_text("no_such_setting = 1\n")
+    assert "no_such_setting" in grctl(daemon, "restart", status=1).stderr
+    assert daemon.connect().call("status")["restarts"] == 1
+
+
+@pytest.mark.cpu
+def test_restart_and_drain_are_for_administrators(tcp):
+    for command in ("restart", "drain"):
+        assert (
+            "root"
+            in run("grctl", command, status=4, GRD_ADDRESS=tcp.url, GRD_TOKEN=tcp.token).stderr
+        )
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("timeout", ["0", "0.05", "50ms", "0.001min"])
+def test_drain_counts_the_clients_that_it_cuts_off(start_daemon, timeout):
+    daemon = start_daemon(drain_timeout_ms=1000000)
+    daemon.connect()
+    assert grctl(daemon, "drain", timeout).stdout == "grd is stopping: 1 client was cut off.\n"
+    assert daemon.process.wait(30) == 0
+
+
+@pytest.mark.cpu
+def test_drain_waits_for_a_client_to_leave(tcp):
+    client = tcp.connect()
+    command = [BIN / "grctl", "drain"]
+    with subprocess.Popen(command, env=tcp.environment(), stdout=subprocess.PIPE) as drain:
+        wait_until(lambda: client.call("status")["draining"])
+        assert "draining" in run("saxpy", status=1, GRD_ADDRESS=tcp.url, GRD_TOKEN=tcp.token).stderr
+        client.close()
+        assert drain.stdout.read() == b"grd is stopping: 0 clients were cut off.\n"
+    assert drain.returncode == 0
+    assert tcp.process.wait(30) == 0
 
 
 def test_json_is_the_daemons_reply(daemon):
@@ -129,6 +216,8 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
         (["dag", "many"], 2, "Usage: grctl dag [COUNT]"),
         (["unpublish"], 2, "Usage: grctl unpublish NAME"),
         (["unpublish", "no such name"], 1, "no such name"),
+        (["restart", "now"], 2, "Usage: grctl restart"),
+        *[(["drain", time], 2, "[TIMEOUT]") for time in ("", "soon", "5x", "1e3", "0x5", "9999h")],
         (["--loud"], 2, "--help"),
         (["--address", "/dev/null/grd"], 3, "cannot reach grd at /dev/null/grd"),
     ],
@@ -147,4 +236,6 @@ def test_help_needs_no_daemon():
         "dag",
         "published",
         "unpublish",
+        "restart",
+        "drain",
     ]

@@ -1,45 +1,10 @@
 """libgrd while the daemon restarts, dies or is replaced."""
 
-import contextlib
-import random
-import subprocess
-import time
-
 import pytest
 
-from harness import BIN
-from programs import run
+from programs import churn, run, running
 
 PROGRAM = "libgrd_scenarios"
-
-
-@contextlib.contextmanager
-def running(name, daemon, **variables):
-    """A scenario that goes on until its input ends. It must succeed."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    environment = {**daemon.environment(), **variables}
-    with subprocess.Popen([BIN / PROGRAM, name], env=environment, **pipes) as program:
-        try:
-            assert program.stdout.readline() == "connected\n"
-            yield program
-            program.stdin.close()
-            assert program.wait(60) == 0
-        finally:
-            program.kill()
-
-
-def churn(daemon, restarts=12, **variables):
-    pauses = random.Random(1)
-    with running("churn", daemon, **variables):
-        for _ in range(restarts):
-            time.sleep(pauses.choice([0, 0.02, 0.05, 0.15]))
-            run("grctl", "restart", daemon=daemon)
-    assert daemon.connect().call("status")["restarts"] == restarts
-
-
-def last_words(program):
-    program.stdin.close()
-    return program.stdout.read()
 
 
 @pytest.mark.cpu
@@ -81,4 +46,5 @@ def test_a_dead_daemon_is_an_error(start_daemon, tmp_path, is_replaced, message)
         daemon.process.returncode = 0
         if is_replaced:
             start_daemon(socket=daemon.socket)
-        assert message in last_words(program)
+        program.stdin.close()
+        assert message in program.stdout.read()

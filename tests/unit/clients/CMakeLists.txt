@@ -1,5 +1,6 @@
 grd_add_test(client SOURCES test_client.c peer.c LIBRARIES libgrd_objects)
 grd_add_test(loan SOURCES test_loan.c peer.c LIBRARIES libgrd_objects Threads::Threads)
+grd_add_test(session SOURCES test_session.c peer.c LIBRARIES libgrd_objects Threads::Threads)
 grd_add_test(websocket SOURCES test_websocket.c peer.c LIBRARIES libgrd_objects Threads::Threads)
 grd_add_test(exif SOURCES test_exif.c ${PROJECT_SOURCE_DIR}/demos/image_pipeline/exif.c)
 
