@@ -18,6 +18,9 @@
 // Enough to go through the staging buffer, or as one large message.
 #define MAX_COUNT 300000
 #define MAX_LAUNCHES 1000
+// After a fault, a CPU device lets other kernels run on for a quarter of a second. This is longer.
+#define OUTLASTING_MS 600
+#define OUTLASTING_RARITY 20000
 
 static const size_t sizes[] = {16, 16, 16, 5000, 5000, MAX_COUNT};
 
@@ -86,8 +89,14 @@ static void launch_any(struct bystander *self)
         .grid = {(uint32_t)min_u64(count / BLOCK + 1, MAX_GRID)},
         .block = {BLOCK},
         GRD_ARGUMENTS(grd_range(x->id, 0, count), is_in_place ? target : grd_out(target),
-                      grd_int(count)),
+                      grd_int(count), grd_int(OUTLASTING_MS)),
     };
+    if (is_in_place && random_one_in(&self->random, OUTLASTING_RARITY) &&
+        strcmp(grd_device(self->client, 0)->kind, "cpu") == 0) {
+        launch.kernel = "slow_stir";
+    } else {
+        launch.argument_count--;
+    }
     require(self, grd_launch(self->client, &launch, GRD_QUIET));
     for (uint32_t i = 0; i < count; i++) {
         y->model[i] = is_in_place ? y->model[i] * 3 + x->model[i] + 1 : x->model[i] * 5 + i;

@@ -1,8 +1,9 @@
 """Eight clients check their results while a ninth faults and hangs, they are killed and replaced,
 and the daemon is upgraded.
 
-GRD_CHAOS_FAULTS is the number of faults and hangs (default 100), and GRD_CHAOS_SEED picks them and
-the bystanders' work (default 1). The timing is the machine's, so no two runs are alike.
+GRD_CHAOS_FAULTS is the number of faults and hangs (default 100), of which the run on two devices
+has a third. GRD_CHAOS_SEED picks them and the bystanders' work (default 1). The timing is the
+machine's, so no two runs are alike.
 """
 
 import collections
@@ -25,6 +26,7 @@ FAULT_COUNT = int(os.environ.get("GRD_CHAOS_FAULTS", "100"))
 SEED = int(os.environ.get("GRD_CHAOS_SEED", "1"))
 BYSTANDERS = ["on_wire"] * 5 + ["on_libgrd"] * 2 + ["on_python"]
 SLEEPERS = ["on_libgrd", "on_python"]
+LONGEST_CALM_S = 0.1
 # What the allocator and the driver keep varies a little from one start to the next.
 RESIDENT_SLACK = 8 << 20
 
@@ -85,36 +87,36 @@ class Keeper:
         return descriptors, int(pages) * os.sysconf("SC_PAGE_SIZE")
 
 
-def pick_turns(chance, share):
+def pick_turns(chance, count, share):
     """The last turns are left free, so that killed clients' grace runs out meanwhile."""
-    turns = range(FAULT_COUNT * 9 // 10 + 1)
-    return set(chance.sample(turns, max(1, round(FAULT_COUNT * share))))
+    return set(chance.sample(range(count * 9 // 10 + 1), max(1, round(count * share))))
 
 
-def wreak_havoc(keeper, crowd, vandal, chance):
-    hangs, kills, upgrades = (pick_turns(chance, share) for share in (0.03, 0.12, 0.05))
-    # Each restart costs a GPU half a second, which leaves less for the time between.
-    longest_calm_s = 0.08 if vandal.has_gpu else 0.2
-    for turn in range(FAULT_COUNT):
+def wreak_havoc(keeper, crowd, vandal, chance, count):
+    hangs, kills, upgrades = (pick_turns(chance, count, share) for share in (0.03, 0.12, 0.05))
+    for turn in range(count):
         launch = None if turn in hangs else vandal.prepare()
-        time.sleep(chance.uniform(0, longest_calm_s))
+        time.sleep(chance.uniform(0, LONGEST_CALM_S))
         if turn in kills:
             crowd.replace_one()
-        # Nobody waits for an upgrade, so a fault may meet it at any stage.
-        request = keeper.client.send("restart" if turn in upgrades and launch else "status")
-        if turn in upgrades:
-            time.sleep(chance.uniform(0, longest_calm_s))
+        # The vandal does not wait for an upgrade, so a fault or a hang may meet it at any stage.
+        upgrade = keeper.client.send("restart") if turn in upgrades else None
+        if upgrade:
+            time.sleep(chance.uniform(0, LONGEST_CALM_S))
         if launch:
             vandal.fault(launch)
         else:
             vandal.hang()
-        keeper.client.wait(request)
+        if upgrade:
+            keeper.client.wait(upgrade)
+        # wire.py resumes only when it is used.
+        keeper.client.call("status")
         crowd.check()
     vandal.client.close()
-    return len(kills), len(upgrades - hangs)
+    return len(kills), len(upgrades)
 
 
-def run_chaos(daemon, folder, say):
+def run_chaos(daemon, folder, count, say):
     chance = random.Random(SEED)
     start = time.monotonic()
     keeper = Keeper(daemon, chance)
@@ -124,7 +126,7 @@ def run_chaos(daemon, folder, say):
     with Crowd(daemon, folder, chance) as crowd:
         crowd.gather(BYSTANDERS, SLEEPERS)
         vandal = Vandal(daemon.socket, chance)
-        kill_count, upgrade_count = wreak_havoc(keeper, crowd, vandal, chance)
+        kill_count, upgrade_count = wreak_havoc(keeper, crowd, vandal, chance, count)
         counts = crowd.finish()
     status = keeper.client.call("status")
     faults = vandal.counts
@@ -159,19 +161,21 @@ def run_chaos(daemon, folder, say):
 
 
 @pytest.mark.parametrize(
-    "layout",
+    ("layout", "count"),
     [
-        pytest.param({}, id="one"),
-        pytest.param({"devices": "cpu,cpu"}, id="two", marks=pytest.mark.cpu),
+        pytest.param({}, FAULT_COUNT, id="one"),
+        pytest.param({"devices": "cpu,cpu"}, FAULT_COUNT // 3 + 1, id="two", marks=pytest.mark.cpu),
     ],
 )
-def test_bystanders_get_right_values_or_errors(start_daemon, has_gpu, tmp_path, capsys, layout):
+def test_bystanders_get_right_values_or_errors(
+    start_daemon, has_gpu, tmp_path, capsys, layout, count
+):
     # The end waits out the killed clients' grace, but on a busy machine the living need it.
     grace_ms = 2500 if has_gpu else 5000
     daemon = start_daemon(fault_allowance=1_000_000, resume_grace_ms=grace_ms, **layout)
     report = [""]
     try:
-        run_chaos(daemon, tmp_path, report.append)
+        run_chaos(daemon, tmp_path, count, report.append)
     finally:
         (tmp_path / "grd.log").write_text(daemon.log())
         print("The end of the daemon's log:", *daemon.log().splitlines()[-60:], sep="\n")

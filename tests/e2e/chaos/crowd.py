@@ -32,6 +32,8 @@ class Member:
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=errors,
+                # An orphaned group with a stopped member gets SIGHUP, which must not reach others.
+                process_group=0,
             )
 
     def require(self, *statuses):

@@ -36,6 +36,8 @@ MODULES = {
     PRINTING: ["say"],
 }
 BLOCK = 64
+# After a fault, a CPU device lets other kernels run on for a quarter of a second. This is longer.
+OUTLASTING_MS = 600
 
 
 def grid_for(count):

@@ -41,7 +41,10 @@ class Bystander:
         shape = (kernels.grid_for(count), kernels.BLOCK)
         chance = self.random.random()
         if chance < 0.7:
-            self.module["stir"][shape](x[:count], y[:count], count)
+            if chance < 0.0003 and self.gpu.devices[0]["kind"] == "cpu":
+                self.module["slow_stir"][shape](x[:count], y[:count], count, kernels.OUTLASTING_MS)
+            else:
+                self.module["stir"][shape](x[:count], y[:count], count)
             y_model[:count] = kernels.stir(x_model[:count], y_model[:count])
         else:
             self.module["derive"][shape](x[:count], y[:count].with_access("out"), count)

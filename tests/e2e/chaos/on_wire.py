@@ -125,9 +125,8 @@ class Bystander:
 
     def nap(self):
         ms = self.random.choice([1, 3, 10, 40])
-        # A CPU device lets bystanders run on for a quarter of a second after a fault.
-        if self.devices[0]["kind"] == "cpu" and self.random.random() < 0.04:
-            ms = 600
+        if self.devices[0]["kind"] == "cpu" and self.random.random() < 0.03:
+            ms = kernels.OUTLASTING_MS
         if self.random.random() < 0.5:
             self.stir("slow_stir", ms)
         else:

@@ -16,10 +16,10 @@ class Vandal:
         self.random = random
         self.counts = collections.Counter()
         self.arrive()
-        self.has_gpu = self.client.hello["devices"][0]["kind"] == "cuda"
+        has_gpu = self.client.hello["devices"][0]["kind"] == "cuda"
         # The CPU device restarts only for the first two.
         self.kernels = ["stray", "overrun", "traps", "doubts"]
-        self.kernels += ["askew"] if self.has_gpu else ["stray", "overrun"] * 2
+        self.kernels += ["askew"] if has_gpu else ["stray", "overrun"] * 2
 
     def arrive(self):
         """A new client is under no suspicion, so its kernels run beside the bystanders'."""
