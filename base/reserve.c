@@ -42,11 +42,13 @@ bool reserve_spend(void)
 
 void *reserve_realloc(void *memory, size_t size)
 {
-    void *moved = realloc(memory, size);
-    while (!moved && size && size <= RESERVE_PIECE_SIZE && give_piece(RESERVE_PIECES / 2)) {
-        moved = realloc(memory, size);
-    }
-    return moved;
+    do {
+        void *moved = realloc(memory, size);
+        if (moved) {
+            return moved;
+        }
+    } while (size && size <= RESERVE_PIECE_SIZE && give_piece(RESERVE_PIECES / 2));
+    return NULL;
 }
 
 bool reserve_is_low(void)

@@ -91,7 +91,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
         CHECK(trees_equal(json, theirs) || may_have_long_number(data, size), "cJSON differs");
         cJSON_Delete(theirs);
     }
-    for (const cJSON *item = cJSON_IsArray(json) ? json->child : json; item; item = item->next) {
+    bool is_batch = json && json->type == cJSON_Array;
+    for (const cJSON *item = is_batch ? json->child : json; item; item = item->next) {
         check_request(schema, item, false);
         check_request(schema, item, true);
     }

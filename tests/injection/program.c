@@ -97,7 +97,7 @@ _Static_assert(COUNT_OF(program) <= PROGRAM_MAX_STEPS, "each step has a place fo
 static void send_request(struct visitor *visitor, const struct step *step)
 {
     char json[256];
-    size_t size = (size_t)snprintf(json, sizeof(json), "{'id':%ju,%s}", step->id, step->members);
+    size_t size = (size_t)snprintf(json, sizeof(json), "{'id':%u,%s}", step->id, step->members);
     for (char *quote = json; (quote = strchr(quote, '\''));) {
         *quote = '"';
     }

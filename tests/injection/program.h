@@ -44,7 +44,7 @@ enum action {
 
 struct step {
     enum actor actor;
-    uint64_t id;
+    unsigned id;
     const char *members; // of the request, but for its id, and with ' for "
     enum action action;
     enum cell from;

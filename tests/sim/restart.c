@@ -18,13 +18,12 @@ void rig_restart(struct rig *rig, const struct record *faulty, struct random *ra
     }
     struct verdict verdict;
     sched_judge(&rig->sched, reports, &verdict);
-    const struct task *cause = faulty ? faulty->task : NULL;
-    CHECK(!verdict.culprit || verdict.culprit == cause, "task %ju is wrongly blamed",
+    CHECK(!verdict.culprit || record_of(verdict.culprit) == faulty, "task %ju is wrongly blamed",
           verdict.culprit->node.number);
     bool is_listed = false;
     for (size_t i = 0; i < verdict.candidate_count; i++) {
-        is_listed |= verdict.candidates[i] == cause;
         verdict.candidates[i]->entity->probation_until_ns = rig->now_ns + 5 * NS_PER_MS;
+        is_listed |= record_of(verdict.candidates[i]) == faulty;
     }
     CHECK(is_listed || !faulty, "task %ju faulted, and is not suspected", faulty->number);
     free(verdict.candidates);
