@@ -182,8 +182,12 @@ static bool reconnect(grd_client *client)
     cJSON_Delete(session->answer);
     session->answer = NULL;
     for (unsigned attempt = 0; redial(client); attempt++) {
-        if (say_hello(client, &session->resume) || session->answer || !has_met_restart(client) ||
-            !dial_pause(attempt)) {
+        if (say_hello(client, &session->resume) || session->answer) {
+            break;
+        }
+        // While all clients come back at once, the daemon may lack room for a moment.
+        bool may_pass = has_met_restart(client) || client->websocket.error.code == ERROR_LIMIT;
+        if (!may_pass || !dial_pause(attempt)) {
             break;
         }
     }

@@ -102,9 +102,12 @@ def test_the_programs_run_from_the_prefix(prefix, start_daemon, monkeypatch):
 
 def test_the_components_divide_the_whole(prefix, tmp_path):
     parts = {}
-    for name in ("programs", "library", "development"):
+    for name in ("programs", "library", "development", "service"):
         output_of("cmake", "--install", BUILD, "--prefix", tmp_path / name, "--component", name)
         parts[name] = files_of(tmp_path / name)
     assert parts["programs"] == {"grd", "grctl"}
     assert parts["library"] == {"libgrd.so.1"}
-    assert parts["development"] == files_of(prefix) - parts["programs"] - parts["library"]
+    assert {"grd.service", "grctl.1"} <= parts["service"]
+    rest = files_of(prefix) - parts["programs"] - parts["library"]
+    assert parts["development"] == rest - parts["service"]
+    assert parts["service"] == rest - parts["development"]

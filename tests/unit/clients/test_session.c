@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define UPGRADED "HTTP/1.1 101 OK\r\nSec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n"
+#define FULL "HTTP/1.1 503 Service Unavailable\r\n\r\ntoo many\n"
 #define RESUME "{\"id\":0,\"op\":\"hello\",\"resume\":\"secret\"}"
 #define CLOSE 0x88
 
@@ -93,6 +94,9 @@ static void *restart_at_every_step(void *unused)
     peer_send_bytes(first, "\x81\x20{\"id\":3,\"err", 14);
     shutdown(first, SHUT_WR);
 
+    int crowded = accept(listener, NULL, NULL);
+    peer_send_bytes(crowded, FULL, strlen(FULL));
+    close(crowded);
     close(accept(listener, NULL, NULL));
     close(take_hello());
     assert_string_equal(buffer_string(&sent), RESUME);
