@@ -16,17 +16,19 @@ add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settin
                                 settings/table.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
 
-add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/cancel.c api/configure.c
-                           api/control.c api/events.c api/fault.c api/group.c api/handle.c api/hello.c
-                           api/launch.c api/loan.c api/members.c api/module.c api/object.c
-                           api/outbox.c api/parser.c api/publication.c api/read.c api/reply.c
-                           api/request.c api/secret.c api/shared_buffer.c api/status.c api/sync.c
-                           api/ticket.c api/transfer.c api/waiter.c api/work.c)
+add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/build.c api/cancel.c
+                           api/configure.c api/control.c api/events.c api/fault.c api/handle.c
+                           api/held.c api/hello.c api/launch.c api/limit.c api/loan.c api/members.c
+                           api/module.c api/object.c api/outbox.c api/pace.c api/parser.c
+                           api/pieces.c api/publication.c api/read.c api/reply.c api/request.c
+                           api/secret.c api/shared_buffer.c api/status.c api/sync.c api/ticket.c
+                           api/transfer.c api/user.c api/waiter.c api/work.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
 
 pkg_check_modules(tls REQUIRED IMPORTED_TARGET libssl)
-add_library(grd_net STATIC net/connection.c net/credentials.c net/guard.c net/http.c net/listener.c
-                           net/remnant.c net/server.c net/tls.c)
+add_library(grd_net STATIC net/connection.c net/credentials.c net/door.c net/group.c net/guard.c
+                           net/http.c net/listener.c net/peer.c net/remnant.c net/server.c
+                           net/tls.c)
 target_link_libraries(grd_net PUBLIC grd_api PRIVATE PkgConfig::crypto PkgConfig::tls
                                                      PkgConfig::websockets)
 

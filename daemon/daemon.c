@@ -8,6 +8,7 @@
 #include "daemon/service.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -16,6 +17,7 @@
 
 // How long clients get to take their last replies.
 #define LINGER_NS (500 * NS_PER_MS)
+#define TRIM_AFTER_NS NS_PER_S
 
 enum phase {
     PHASE_SERVING,
@@ -40,6 +42,7 @@ struct daemon {
     uint64_t phase_deadline_ns;
     uint64_t activity; // a count that moves whenever a task arrives or ends
     uint64_t active_ns;
+    uint64_t trim_ns; // 0 if nothing has happened since the heap was last trimmed
     atomic_bool is_spinning;
 };
 
@@ -134,6 +137,19 @@ static bool should_spin(struct daemon *daemon, uint64_t now_ns)
            now_ns - daemon->active_ns < daemon->parts.settings->spin_us * NS_PER_US;
 }
 
+// The heap keeps what a busy time has freed, for speed. A quiet daemon gives it back. Returns when
+// to look again.
+static uint64_t trim_if_quiet(struct daemon *daemon, uint64_t now_ns)
+{
+    if (!daemon->trim_ns || daemon->active_ns == now_ns) {
+        daemon->trim_ns = now_ns + TRIM_AFTER_NS;
+    } else if (now_ns >= daemon->trim_ns) {
+        malloc_trim(0);
+        daemon->trim_ns = 0;
+    }
+    return daemon->trim_ns ? daemon->trim_ns : UINT64_MAX;
+}
+
 static void on_pump(uv_prepare_t *pump)
 {
     struct daemon *daemon = pump->data;
@@ -147,6 +163,7 @@ static void on_pump(uv_prepare_t *pump)
                                                             : advance_shutdown(daemon, now_ns));
     // No device wakes a spinning loop, so after a spin it must look once more before it sleeps.
     bool spins = should_spin(daemon, now_ns);
+    deadline_ns = min_u64(deadline_ns, trim_if_quiet(daemon, now_ns));
     if (atomic_exchange(&daemon->is_spinning, spins) || spins || deadline_ns <= now_ns) {
         uv_idle_start(&daemon->hurry, on_hurry);
         return;
@@ -263,7 +280,6 @@ static void start_parts(struct daemon *daemon)
         .compiler = daemon->parts.compiler,
         .token = daemon->parts.credentials.token,
         .admin_token = daemon->parts.credentials.admin_token,
-        .admin_group = daemon->parts.admin_group,
         .driver_version = daemon->parts.devices.driver_version,
     });
 }
@@ -272,15 +288,15 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
 {
     struct parts *parts = &daemon->parts;
     start_parts(daemon);
-    daemon->server =
-        server_create(&parts->loop, parts->api, parts->settings, &parts->credentials, error);
+    daemon->server = server_create(&parts->loop, parts->api, parts->settings, &parts->credentials,
+                                   parts->admin_group, error);
     if (daemon->server) {
         if (inheritance->bytes) {
             inherit_clients(inheritance, parts);
         }
-        server_accept_from(daemon->server, parts->local.descriptor, true);
+        server_accept_from(daemon->server, parts->local.descriptor);
         if (parts->remote.descriptor >= 0) {
-            server_accept_from(daemon->server, parts->remote.descriptor, false);
+            server_accept_from(daemon->server, parts->remote.descriptor);
             log_info(LOG_MAIN, "listening on %s with the token in %s", parts->remote.name,
                      parts->settings->token_file);
         }

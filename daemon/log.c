@@ -1,11 +1,25 @@
 #include "daemon/log.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
+
+#define MAX_LINES_PER_WINDOW 60
+#define WINDOW_NS (60 * NS_PER_S)
+// More than the program has.
+#define MAX_KINDS 128
+
+// The messages that have one format.
+struct kind {
+    const char *format;
+    uint64_t window_end_ns;
+    uint64_t count; // in that window
+};
 
 static const char *const component_names[] = {
 #define X(constant, name) #name,
@@ -29,8 +43,39 @@ bool log_is_enabled(enum log_component component, enum log_level level)
            atomic_load_explicit(&levels_above_warning[component], memory_order_relaxed);
 }
 
+// Says what to add to the line, or gives false if it is left out.
+static bool ration(const char *format, struct buffer *note)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct kind kinds[MAX_KINDS];
+    uint64_t now_ns = clock_now_ns();
+    pthread_mutex_lock(&lock);
+    struct kind *kind = kinds;
+    while (kind->format && kind->format != format && kind < kinds + MAX_KINDS - 1) {
+        kind++;
+    }
+    uint64_t earlier_count = 0;
+    if (now_ns >= kind->window_end_ns) {
+        earlier_count = kind->count;
+        *kind = (struct kind){.format = format, .window_end_ns = now_ns + WINDOW_NS};
+    }
+    uint64_t count = ++kind->count;
+    pthread_mutex_unlock(&lock);
+    if (earlier_count > MAX_LINES_PER_WINDOW) {
+        buffer_format(note, " (%ju more like this were left out)",
+                      earlier_count - MAX_LINES_PER_WINDOW);
+    } else if (count == MAX_LINES_PER_WINDOW) {
+        buffer_append_string(note, " (more like this are left out for up to a minute)");
+    }
+    return count <= MAX_LINES_PER_WINDOW;
+}
+
 void log_write(enum log_component component, enum log_level level, const char *format, ...)
 {
+    struct buffer note = {0};
+    if (level != LEVEL_DEBUG && !ration(format, &note)) {
+        return;
+    }
     char message[1024];
     va_list arguments;
     va_start(arguments, format);
@@ -47,7 +92,9 @@ void log_write(enum log_component component, enum log_level level, const char *f
     buffer_format(&line, "%s.%03ldZ %s %s: ", stamp, now.tv_nsec / 1000000, level_names[level],
                   component_names[component]);
     text_append_printable(&line, message);
+    buffer_append(&line, note.data, note.size);
     buffer_append_string(&line, "\n");
     fputs(buffer_string(&line), stderr);
     buffer_fini(&line);
+    buffer_fini(&note);
 }

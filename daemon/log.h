@@ -1,5 +1,6 @@
 // The daemon's log: one line a message on standard error, with a level for each component. Any
-// thread may log. Control characters are escaped, so clients' text is safe to pass.
+// thread may log. Control characters are escaped, so clients' text is safe to pass. Clients can
+// cause many of the messages, so but for debugging each kind is written only so often.
 #pragma once
 
 #include "base/common.h"

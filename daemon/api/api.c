@@ -1,5 +1,6 @@
 // Clients, from their connection until their last task has ended.
 #include "base/allocate.h"
+#include "daemon/api/build.h"
 #include "daemon/api/client.h"
 #include "daemon/api/control.h"
 #include "daemon/api/events.h"
@@ -15,8 +16,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#define RECENT_TASKS 1024
-#define STRANGER_MAX_MESSAGE MIB // over TCP, until the token is shown
+#define STRANGER_MAX_MESSAGE (64 * KIB) // over TCP, until the token is shown
 
 struct api *api_create(const struct api_options *options)
 {
@@ -41,6 +41,7 @@ void api_destroy(struct api *api)
 {
     assert(api_is_idle(api));
     works_forget(api, 0);
+    users_clear(api);
     faults_clear(api);
     heap_fini(&api->alarms);
     schema_destroy(api->schema);
@@ -63,7 +64,6 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
     list_init(&client->pending);
     list_init(&client->syncs);
     list_init(&client->publications);
-    list_init(&client->waiters);
     events_init(client);
     list_append(&api->clients, &client->in_api);
     client_touch(client);
@@ -73,6 +73,8 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
 static void client_destroy(struct client *client)
 {
     alarm_cancel(&client->jam, &client->api->alarms);
+    alarm_cancel(&client->stall, &client->api->alarms);
+    pace_forget(client);
     free(client->lapse.error);
     events_fini(client);
     entity_fini(&client->entity);
@@ -95,6 +97,9 @@ void client_touch(struct client *client)
 // Ends everything of a client's that has not reached a device.
 static void client_dismiss(struct client *client, const struct error *error)
 {
+    if (client->owner && !client->is_dismissed) {
+        user_give(client->owner, LIMIT_CLIENTS);
+    }
     client->is_dismissed = true;
     alarm_cancel(&client->grace, &client->api->alarms);
     list_each(task, &client->entity.tasks, struct task, in_entity) {
@@ -154,17 +159,22 @@ bool api_is_idle(const struct api *api)
     return list_is_empty(&api->clients) && api->buffer_bytes == 0;
 }
 
-bool api_is_healthy(const struct api *api)
+const char *api_ailment(const struct api *api)
 {
     const struct sched *sched = api->options.sched;
-    for (unsigned i = 0; i < sched->engine_count && !api->is_stopping && !api->drain_until_ns;
-         i++) {
+    for (unsigned i = 0; i < sched->engine_count; i++) {
         struct device *device = sched->engines[i].device;
-        if (!device->ops->failure(device)) {
-            return true;
+        if (device->ops->failure(device)) {
+            return "a device has faulted";
         }
     }
-    return false;
+    if (api->stuck_count) {
+        return "a kernel has hung";
+    }
+    if (api->is_stopping || api->drain_until_ns) {
+        return api->is_stopping ? "the daemon is stopping" : "the daemon is draining";
+    }
+    return sched->is_paused ? "the daemon is about to restart" : NULL;
 }
 
 struct message *client_take_message(struct client *client)
@@ -186,23 +196,15 @@ void client_return_message(struct client *client, struct message *message)
     outbox_add_first(&client->outbox, message);
 }
 
+const char *client_user_name(const struct client *client)
+{
+    return client->user;
+}
+
 uint64_t client_max_message(const struct client *client)
 {
     uint64_t most = client_settings(client)->max_message;
     return client->name || client->peer.is_local ? most : min_u64(most, STRANGER_MAX_MESSAGE);
-}
-
-bool client_is_full(const struct client *client)
-{
-    const struct settings *settings = client_settings(client);
-    return client->queued >= settings->max_queued ||
-           client->held_bytes + client->task_bytes >= settings->max_queued_bytes;
-}
-
-bool client_wants_input(const struct client *client)
-{
-    return (!client_is_full(client) || client->is_jammed) &&
-           outbox_size(&client->outbox) < client_settings(client)->max_unsent;
 }
 
 bool client_wants_close(const struct client *client)
@@ -228,8 +230,14 @@ bool api_flush(struct api *api)
         } else if (client->is_dismissed && client->entity.task_count == 0) {
             client_destroy(client);
             has_more = true;
+            continue;
+        }
+        pace_count(client);
+        if (client->turn.is_over) {
+            client_touch(client);
         }
     }
+    builds_start_waiting(api);
     return has_more || !list_is_empty(&api->touched);
 }
 

@@ -4,13 +4,17 @@
 // Channels are told of changes only inside api_pump().
 #pragma once
 
-#include "daemon/api/group.h"
+#include "daemon/api/limit.h"
 #include "daemon/api/outbox.h"
 #include "daemon/compile/compiler.h"
 #include "daemon/sched/sched.h"
 #include "daemon/settings/settings.h"
 
 #include <sys/types.h>
+
+// No uid is taken for these.
+#define TOKEN_USER ((uid_t)-1)
+#define ADMIN_TOKEN_USER ((uid_t)-2)
 
 struct api;
 struct client;
@@ -21,9 +25,8 @@ struct api_options {
     struct settings *settings;
     struct sched *sched;
     struct compiler *compiler;
-    const char *token;       // NULL without TCP
-    const char *admin_token; // NULL if there is none
-    gid_t admin_group;
+    const char *token;          // NULL without TCP
+    const char *admin_token;    // NULL if there is none
     const char *driver_version; // NULL without a CUDA driver
 };
 
@@ -31,6 +34,8 @@ struct peer {
     bool is_local; // over the Unix socket, so the kernel vouches for the rest
     uid_t uid;
     pid_t pid;
+    bool is_in_admin_group;
+    const char *name; // its user's, if that is known; it lasts as long as the connection
 };
 
 struct channel {
@@ -64,8 +69,10 @@ void api_stop(struct api *api);
 // Tells clients that their remaining tasks are interrupted. The process must exit next.
 void api_abandon(struct api *api);
 bool api_is_idle(const struct api *api);
-// Whether new work can run.
-bool api_is_healthy(const struct api *api);
+// Why a new client's work could not run now, or NULL.
+const char *api_ailment(const struct api *api);
+// Counts and logs it.
+void api_note_limit(struct api *api, enum limit limit, const char *who);
 
 // The descriptor, still the API's, for which a local client was given this ticket; or -1.
 int api_redeem(const struct api *api, const char *text, struct peer peer);
@@ -92,6 +99,8 @@ void client_touch(struct client *client);
 struct message *client_take_message(struct client *client);
 // Has it sent first after all.
 void client_return_message(struct client *client, struct message *message);
+// NULL until its hello has succeeded.
+const char *client_user_name(const struct client *client);
 uint64_t client_max_message(const struct client *client);
 bool client_wants_input(const struct client *client);
 // Once its messages are sent.

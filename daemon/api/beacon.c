@@ -22,9 +22,19 @@ struct beacon *beacon_retain(struct beacon *beacon)
 
 void beacon_release(struct beacon *beacon)
 {
-    if (--beacon->references == 0) {
-        free(beacon);
+    if (--beacon->references) {
+        return;
     }
+    if (beacon->payer) {
+        user_give(beacon->payer, LIMIT_DESCRIPTORS);
+    }
+    free(beacon);
+}
+
+void beacon_charge(struct beacon *beacon, struct user *payer)
+{
+    beacon->payer = payer;
+    user_take(payer, LIMIT_DESCRIPTORS);
 }
 
 void beacon_add_keeper(struct beacon *beacon)
@@ -73,17 +83,27 @@ bool serve_signal(struct request *request, struct error *error)
     return true;
 }
 
+static void beacon_raise(struct beacon *beacon)
+{
+    if (++beacon->version <= beacon->least_after) {
+        return;
+    }
+    beacon->least_after = UINT64_MAX;
+    list_each_safe(waiter, &beacon->waiters, struct waiter, link) {
+        if (beacon->version > waiter->after) {
+            json_put_unsigned(waiter_begin_reply(waiter), "version", beacon->version);
+            waiter_succeed(waiter);
+        } else {
+            beacon->least_after = min_u64(beacon->least_after, waiter->after);
+        }
+    }
+}
+
 void signal_finish(struct work *work)
 {
     struct beacon *beacon = work->beacon;
     if (!work->task.failure) {
-        beacon->version++;
-        list_each_safe(waiter, &beacon->waiters, struct waiter, link) {
-            if (beacon->version > waiter->after) {
-                json_put_unsigned(waiter_begin_reply(waiter), "version", beacon->version);
-                waiter_succeed(waiter);
-            }
-        }
+        beacon_raise(beacon);
         json_put_unsigned(reply_begin(work->client, work->task.request), "version",
                           beacon->version);
         reply_end(work->client, work->is_quiet);
@@ -112,6 +132,7 @@ bool serve_wait(struct request *request, struct error *error)
     if (waiter) {
         waiter->beacon = beacon;
         waiter->after = after;
+        beacon->least_after = min_u64(beacon->least_after, after);
     }
     return waiter;
 }

@@ -10,12 +10,16 @@ struct beacon {
     unsigned keepers;
     uint64_t version;
     struct list waiters;
+    uint64_t least_after; // no waiter has less; 0 if that is not known
+    struct user *payer;   // for an exportable array's descriptor, while any handle lasts
 };
 
 // With one reference and one keeper.
 struct beacon *beacon_create(void);
 struct beacon *beacon_retain(struct beacon *beacon);
 void beacon_release(struct beacon *beacon);
+
+void beacon_charge(struct beacon *beacon, struct user *payer);
 
 // A keeper must also hold a reference.
 void beacon_add_keeper(struct beacon *beacon);

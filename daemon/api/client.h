@@ -3,11 +3,11 @@
 
 #include "daemon/api/alarm.h"
 #include "daemon/api/api.h"
+#include "daemon/api/pace.h"
 #include "daemon/api/parser.h"
 #include "daemon/api/secret.h"
+#include "daemon/api/user.h"
 #include "protocol/schema.h"
-
-#define TOKEN_USER ((uid_t)-1)
 
 enum restart_reason {
     RESTART_FAULT,
@@ -30,6 +30,16 @@ struct api {
     unsigned task_watchers;
     struct list recent; // finished tasks, kept for `dag`, oldest first
     size_t recent_count;
+    uint64_t recent_bytes;
+    size_t stuck_count; // launches that run on past their deadlines
+
+    // See user.h and pace.h.
+    struct user *users;
+    uint64_t holdings[HOLDING_COUNT];
+    uint64_t limits_reached[LIMIT_COUNT];
+    uint64_t queue_bytes;
+    bool is_squeezed;
+    bool may_start_builds;
 
     struct publication *publications; // by name
     struct list openers;              // waiters for a name
@@ -65,7 +75,8 @@ struct client {
     uint64_t number;
     struct peer peer;
     char *user;
-    char *name; // NULL until it has said hello
+    char *name;         // NULL until it has said hello
+    struct user *owner; // likewise
     bool is_admin;
     bool is_dismissed;
     bool has_own_execution;
@@ -77,7 +88,8 @@ struct client {
     size_t unsettled_objects;
     size_t buffer_count;
     struct list publications;
-    struct list waiters;
+    struct waiter *waiters;  // by id, oldest first
+    size_t uses_until_count; // see pieces.c
 
     // See hello.c.
     struct secret secret;
@@ -88,6 +100,8 @@ struct client {
     uint64_t unacknowledged_bytes;
     uint64_t next_id;
     struct list held;
+    struct held *held_by_id; // see held.h
+    struct held_tag *held_tags;
     bool has_been_quiet;
     bool is_poisoned;
     uint64_t poisoned_by;
@@ -95,6 +109,10 @@ struct client {
     uint64_t held_bytes;
     uint64_t task_bytes;      // and those of modules that compile
     struct work *works_by_id; // see cancel.c
+
+    // See pace.h.
+    struct turn turn;
+    uint64_t counted_bytes;
 
     // See loan.h.
     size_t loan_count; // that have begun
@@ -104,11 +122,14 @@ struct client {
     // See sync.h.
     struct list pending;
     struct list syncs;
+    size_t sync_count;
     struct lapse lapse;
 
     struct outbox outbox;
     uint64_t piece_bytes; // taken for reads, and not yet in the outbox
     bool has_stalled_read;
+    struct alarm stall; // see read.c
+    unsigned stall_strikes;
 
     // See events.h.
     unsigned topics;
@@ -144,7 +165,8 @@ static inline const struct settings *client_settings(const struct client *client
 
 static inline uid_t client_user(const struct client *client)
 {
-    return client->peer.is_local ? client->peer.uid : TOKEN_USER;
+    uid_t token_user = client->is_admin ? ADMIN_TOKEN_USER : TOKEN_USER;
+    return client->peer.is_local ? client->peer.uid : token_user;
 }
 
 static inline bool client_may_see(const struct client *client, uid_t user)
@@ -152,8 +174,6 @@ static inline bool client_may_see(const struct client *client, uid_t user)
     return client->is_admin || client_user(client) == user;
 }
 
-// Whether its unfinished requests have reached max_queued or max_queued_bytes.
-bool client_is_full(const struct client *client);
 bool client_check_admin(const struct client *client, struct error *error);
 
 // Appends a time as microseconds since the daemon started.

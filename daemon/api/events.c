@@ -98,7 +98,7 @@ static struct client *next_subscriber(struct client *source, struct client *prev
 
 static uint64_t event_allowance(const struct client *client)
 {
-    return client_settings(client)->max_unsent / 2;
+    return client_max_unsent(client) / 2;
 }
 
 // NULL if the event is lost.
@@ -257,7 +257,7 @@ void events_task_finished(const struct work *work)
 void events_output(const struct work *work, const char *text, size_t size)
 {
     struct client *client = work->client;
-    struct buffer *out = event_begin_within(client, "output", client_settings(client)->max_unsent);
+    struct buffer *out = event_begin_within(client, "output", client_max_unsent(client));
     if (out) {
         json_put_unsigned(out, "id", work->task.request);
         json_put_text(out, "text", text, size);

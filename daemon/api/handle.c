@@ -101,9 +101,15 @@ bool serve_array(struct request *request, struct error *error)
                     "array: \"shape\" needs %s, but no device has more than %s",
                     text_size(size).text, text_size(largest).text);
     }
-    handle.array = json_get_flag(request->json, "exportable")
-                       ? array_create_exportable(client->account, size)
-                       : array_create(client->account, size);
+    bool is_exportable = json_get_flag(request->json, "exportable");
+    if (is_exportable && !user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) {
+        return FAIL_AT(error, "array: ");
+    }
+    if (is_exportable) {
+        beacon_charge(handle_beacon(&handle), client->owner);
+    }
+    handle.array = is_exportable ? array_create_exportable(client->account, size)
+                                 : array_create(client->account, size);
     handle.shape = allocate_array((size_t)cJSON_GetArraySize(shape), sizeof(uint64_t));
     for (const cJSON *length = shape->child; length; length = length->next) {
         handle.shape[handle.rank++] = (uint64_t)length->valuedouble;

@@ -5,22 +5,14 @@
 #include "daemon/api/request.h"
 #include "daemon/api/status.h"
 
-#include <pwd.h>
 #include <unistd.h>
-
-static char *user_name(struct peer peer)
-{
-    if (!peer.is_local) {
-        return allocate_string("token");
-    }
-    const struct passwd *entry = getpwuid(peer.uid);
-    return entry ? allocate_string(entry->pw_name) : allocate_format("%u", (unsigned)peer.uid);
-}
 
 bool client_check_admin(const struct client *client, struct error *error)
 {
     return client->is_admin || FAIL(error, ERROR_FORBIDDEN,
-                                    "only root and the daemon's user may, over the Unix socket");
+                                    "only an administrator may: root, the daemon's user or a "
+                                    "member of admin_group over the Unix socket, or who has "
+                                    "the token in admin_token_file");
 }
 
 // Tells `listener` of the client that it is, or will be.
@@ -59,7 +51,8 @@ static bool may_resume(const struct client *client, const struct client *newcome
                        const char *secret)
 {
     return client->name && !client->is_dismissed && !(client->channel && client->channel->adopt) &&
-           client_user(client) == client_user(newcomer) &&
+           client->peer.is_local == newcomer->peer.is_local &&
+           (!client->peer.is_local || client->peer.uid == newcomer->peer.uid) &&
            secret_matches(client->secret.text, secret);
 }
 
@@ -96,6 +89,42 @@ static bool resume(struct client *newcomer, const char *secret, struct error *er
                 "came back too late, or this is another daemon");
 }
 
+static struct user *user_of_token(struct api *api, const char *token)
+{
+    bool is_plain = secret_matches(api->options.token, token);
+    if (api->options.admin_token && secret_matches(api->options.admin_token, token)) {
+        return user_find(api, ADMIN_TOKEN_USER, "admin-token");
+    }
+    return is_plain ? user_find(api, TOKEN_USER, "token") : NULL;
+}
+
+// Decides, for as long as the client lasts, whose it is and what it may do.
+static bool admit(struct client *client, const char *token, struct error *error)
+{
+    struct api *api = client->api;
+    const struct peer *peer = &client->peer;
+    struct user *user =
+        peer->is_local ? user_find(api, peer->uid, peer->name) : user_of_token(api, token);
+    if (!user) {
+        log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
+        return FAIL(error, ERROR_UNAUTHORIZED,
+                    "\"token\" is missing or wrong; the daemon's token_file has it");
+    }
+    if (api->drain_until_ns) {
+        return FAIL(error, ERROR_CANCELLED, "the daemon is draining, and takes no new client");
+    }
+    bool is_admin = user->id == 0 || user->id == geteuid() || user->id == ADMIN_TOKEN_USER ||
+                    peer->is_in_admin_group;
+    if (!user_check_seat(user, is_admin, error)) {
+        return false;
+    }
+    client->is_admin = is_admin;
+    client->owner = user;
+    client->user = allocate_string(user->name);
+    user_take(user, LIMIT_CLIENTS);
+    return true;
+}
+
 bool serve_hello(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -106,22 +135,12 @@ bool serve_hello(struct request *request, struct error *error)
     if (json_get(json, "resume")) {
         return resume(client, json_get_string(json, "resume", ""), error);
     }
-    if (!client->peer.is_local &&
-        !secret_matches(client->api->options.token, json_get_string(json, "token", ""))) {
-        log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
-        return FAIL(error, ERROR_UNAUTHORIZED,
-                    "hello: \"token\" is missing or wrong; the daemon's token_file has it");
+    if (!admit(client, json_get_string(json, "token", ""), error)) {
+        return FAIL_AT(error, "hello: ");
     }
-    if (client->api->drain_until_ns) {
-        return FAIL(error, ERROR_CANCELLED,
-                    "hello: the daemon is draining, and takes no new client");
-    }
-    uid_t user = client_user(client);
     const char *execution = json_get_string(json, "execution", NULL);
     client->next_id = 1;
     client->name = allocate_string(json_get_string(json, "name", ""));
-    client->user = user_name(client->peer);
-    client->is_admin = user == 0 || user == geteuid();
     client->has_own_execution = execution != NULL;
     client->execution = execution && execution[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
     for (enum priority priority = 0; priority < PRIORITY_COUNT; priority++) {

@@ -2,18 +2,17 @@
 #include "daemon/api/module.h"
 
 #include "base/allocate.h"
-#include "base/text.h"
+#include "daemon/api/build.h"
 #include "daemon/api/request.h"
 
 #include <stdlib.h>
 
-static const char *architecture_of(const struct sched *sched, unsigned device)
+const char *architecture_of(const struct sched *sched, unsigned device)
 {
     return sched->engines[device].device->info.architecture;
 }
 
-// The first device of the same architecture.
-static unsigned target_of(const struct sched *sched, unsigned device)
+unsigned target_of(const struct sched *sched, unsigned device)
 {
     unsigned first = 0;
     while (strcmp(architecture_of(sched, first), architecture_of(sched, device)) != 0) {
@@ -121,7 +120,7 @@ static void module_load(struct module *module)
     }
 }
 
-static void on_built(void *context, const struct build_result *result)
+void module_note_built(void *context, const struct build_result *result)
 {
     struct target *target = context;
     struct module *module = target->module;
@@ -137,6 +136,7 @@ static void on_built(void *context, const struct build_result *result)
             return;
         }
     }
+    builds_end(module);
     module_load(module);
 }
 
@@ -146,6 +146,7 @@ void module_destroy(struct module *module, const struct error *error)
         module_fail(module, error, NULL);
         module_settle(module);
     }
+    builds_end(module);
     for (size_t i = 0; module->variables && i < module->image->variable_count; i++) {
         array_close(module->variables[i]);
     }
@@ -196,61 +197,6 @@ static bool parse_kernels(struct module *module, const cJSON *entries, struct er
     return true;
 }
 
-static bool parse_code(const struct request *request, struct recipe *recipe, struct error *error)
-{
-    const char *source = json_get_string(request->json, "source", NULL);
-    const char *ptx = json_get_string(request->json, "ptx", NULL);
-    if (!!source + !!ptx + !!request->payload != 1) {
-        return FAIL(error, ERROR_BAD_REQUEST,
-                    "give exactly one of \"source\", \"ptx\" and a cubin as the payload");
-    }
-    recipe->kind = source ? RECIPE_SOURCE : ptx ? RECIPE_PTX : RECIPE_CUBIN;
-    recipe->code = request->payload ? request->payload : text_skip_mark(source ? source : ptx);
-    recipe->code_size = request->payload ? request->payload_size : strlen(recipe->code);
-    return true;
-}
-
-static bool start_builds(struct module *module, const struct request *request, struct error *error)
-{
-    const struct api_options *api = &module->client->api->options;
-    const cJSON *options = json_get(request->json, "options");
-    const cJSON *headers = json_get(request->json, "headers");
-    const char **words =
-        allocate_array(module->kernel_count + (size_t)cJSON_GetArraySize(options), sizeof(*words));
-    struct recipe_header *files =
-        allocate_array((size_t)cJSON_GetArraySize(headers), sizeof(*files));
-    struct recipe recipe = {
-        .architecture = architecture_of(api->sched, 0),
-        .kernels = words,
-        .options = words + module->kernel_count,
-        .headers = files,
-    };
-    for (; recipe.kernel_count < module->kernel_count; recipe.kernel_count++) {
-        words[recipe.kernel_count] = module->kernels[recipe.kernel_count].signature.symbol;
-    }
-    const cJSON *item = NULL;
-    cJSON_ArrayForEach(item, options) {
-        words[recipe.kernel_count + recipe.option_count++] = item->valuestring;
-    }
-    cJSON_ArrayForEach(item, headers) {
-        files[recipe.header_count++] =
-            (struct recipe_header){item->string, text_skip_mark(item->valuestring)};
-    }
-
-    bool is_valid = parse_code(request, &recipe, error) && recipe_check(&recipe, error);
-    for (unsigned i = 0; is_valid && i < api->sched->engine_count; i++) {
-        if (target_of(api->sched, i) == i) {
-            struct target *target = &module->targets[i];
-            recipe.architecture = architecture_of(api->sched, i);
-            target->module = module;
-            target->build = compiler_build(api->compiler, &recipe, on_built, target);
-        }
-    }
-    free(words);
-    free(files);
-    return is_valid;
-}
-
 struct module *module_create(struct client *client, const cJSON *entries, struct error *error)
 {
     struct module *module = allocate(sizeof(*module));
@@ -258,6 +204,7 @@ struct module *module_create(struct client *client, const cJSON *entries, struct
     module->was_cached = true;
     module->waiter.loaded = on_loaded;
     list_init(&module->waiter.link);
+    list_init(&module->in_unbuilt);
     if (!parse_kernels(module, entries, error)) {
         module_destroy(module, NULL);
         return NULL;
@@ -274,6 +221,12 @@ void module_add_object(struct module *module, uint64_t id)
 
 static bool keep_request(struct module *module, const struct request *request, struct error *error)
 {
+    if (!!json_get(request->json, "source") + !!json_get(request->json, "ptx") +
+            !!request->payload !=
+        1) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "give exactly one of \"source\", \"ptx\" and a cubin as the payload");
+    }
     module->request = cJSON_Duplicate(request->json, true);
     if (request->payload) {
         buffer_append(&module->payload, request->payload, request->payload_size);
@@ -285,11 +238,13 @@ static bool keep_request(struct module *module, const struct request *request, s
 bool serve_module(struct request *request, struct error *error)
 {
     struct client *client = request->client;
-    struct module *module = module_create(client, json_get(request->json, "kernels"), error);
+    struct module *module = user_check_room(client->owner, LIMIT_MODULES, error)
+                                ? module_create(client, json_get(request->json, "kernels"), error)
+                                : NULL;
     if (!module) {
         return FAIL_AT(error, "module: ");
     }
-    if (!keep_request(module, request, error) || !start_builds(module, request, error)) {
+    if (!keep_request(module, request, error) || !builds_request(module, error)) {
         module_destroy(module, NULL);
         return FAIL_AT(error, "module: ");
     }

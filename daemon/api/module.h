@@ -28,13 +28,15 @@ struct module {
     struct pending pending;
     uint64_t size; // as counted in `task_bytes` until it is settled
     bool is_quiet;
-    // Until it is settled, for a restart.
+    // Until it is settled.
     cJSON *request;
     struct buffer payload;
     bool was_cached;
     struct error *failure;
     char *failure_log;
 
+    struct list in_unbuilt; // see build.h
+    bool is_building;
     struct target targets[MAX_DEVICES];
     struct code *code;
     struct code_waiter waiter;
@@ -46,6 +48,12 @@ struct module {
     struct kernel *kernels_by_name;
     struct array **variables; // likewise; NULL until it is ready
 };
+
+const char *architecture_of(const struct sched *sched, unsigned device);
+// The first device of the same architecture.
+unsigned target_of(const struct sched *sched, unsigned device);
+// For compiler_build(), with a target as its context.
+void module_note_built(void *context, const struct build_result *result);
 
 // A module with these `kernels` and nothing else yet.
 struct module *module_create(struct client *client, const cJSON *entries, struct error *error);

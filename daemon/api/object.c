@@ -22,12 +22,22 @@ static unsigned id_hash(uint64_t id)
     return (unsigned)(id * 0x9e3779b97f4a7c15 >> 32);
 }
 
+static void object_count(struct client *client, const struct object *object,
+                         void (*change)(struct user *user, enum limit holding))
+{
+    change(client->owner, LIMIT_OBJECTS);
+    if (object->kind == OBJECT_MODULE) {
+        change(client->owner, LIMIT_MODULES);
+    }
+}
+
 struct object *object_add(struct client *client, uint64_t id, enum object_kind kind)
 {
     struct object *object = allocate(sizeof(*object));
     object->id = id;
     object->kind = kind;
     HASH_ADD_BYHASHVALUE(hh, client->objects, id, sizeof(id), id_hash(id), object);
+    object_count(client, object, user_take);
     return object;
 }
 
@@ -55,6 +65,7 @@ struct object *object_named(const struct client *client, const cJSON *json, enum
 void object_remove(struct client *client, struct object *object)
 {
     object_settle(client, object);
+    object_count(client, object, user_give);
     HASH_DELETE(hh, client->objects, object);
     free(object);
 }

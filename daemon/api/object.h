@@ -3,8 +3,6 @@
 
 #include "daemon/api/handle.h"
 
-#include <uthash.h>
-
 enum object_kind {
     OBJECT_ARRAY,
     OBJECT_MODULE,

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-// Kept names outlive their clients, so the limit is the daemon's and not each client's.
-#define MAX_PUBLICATIONS 65536
-
 static struct publication *publication_find(const struct api *api, const char *name)
 {
     struct publication *publication = NULL;
@@ -33,12 +30,14 @@ struct publication *publication_add(struct api *api, struct publication parts)
     if (is_keeper(publication)) {
         beacon_add_keeper(parts.handle.beacon);
     }
+    user_take(user_find(api, parts.user, parts.user_name), LIMIT_NAMES);
     HASH_ADD_KEYPTR(hh, api->publications, parts.name, strlen(parts.name), publication);
     return publication;
 }
 
 static void publication_destroy(struct api *api, struct publication *publication)
 {
+    user_give(user_find(api, publication->user, NULL), LIMIT_NAMES);
     HASH_DELETE(hh, api->publications, publication);
     list_remove(&publication->in_client);
     if (is_keeper(publication)) {
@@ -83,10 +82,10 @@ static void publication_open(struct publication *publication, struct object *obj
     handle_put(&object->handle, out);
 }
 
-static bool check_publish(const struct api *api, const struct handle *handle, const char *name,
-                          struct error *error)
+static bool check_publish(const struct client *client, const struct handle *handle,
+                          const char *name, struct error *error)
 {
-    const struct publication *other = publication_find(api, name);
+    const struct publication *other = publication_find(client->api, name);
     if (other) {
         return FAIL(error, ERROR_BAD_REQUEST,
                     "\"%s\" is already published, by the user %.64s; unpublish it first", name,
@@ -95,8 +94,7 @@ static bool check_publish(const struct api *api, const struct handle *handle, co
     if (handle->is_opened) {
         return FAIL(error, ERROR_FORBIDDEN, "only the client that made an array may publish it");
     }
-    return HASH_COUNT(api->publications) < MAX_PUBLICATIONS ||
-           FAIL(error, ERROR_LIMIT, "%d names are published, which is the most", MAX_PUBLICATIONS);
+    return user_check_room(client->owner, LIMIT_NAMES, error);
 }
 
 bool serve_publish(struct request *request, struct error *error)
@@ -105,7 +103,7 @@ bool serve_publish(struct request *request, struct error *error)
     struct api *api = client->api;
     const char *name = json_get_string(request->json, "name", "");
     struct object *object = object_named(client, request->json, OBJECT_ARRAY, error);
-    if (!object || !check_publish(api, &object->handle, name, error)) {
+    if (!object || !check_publish(client, &object->handle, name, error)) {
         return FAIL_AT(error, "publish: ");
     }
     struct publication *publication = publication_add(

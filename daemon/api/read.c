@@ -12,6 +12,8 @@
 
 // Room for the longest header, so that the payload's place is known before the header is.
 #define HEADER_SIZE 80
+// How often in read_timeout_ms a client that is behind is looked at.
+#define STALL_LOOKS 8
 
 bool serve_read(struct request *request, struct error *error)
 {
@@ -47,6 +49,62 @@ bool serve_read(struct request *request, struct error *error)
     return work_submit(work, request, error);
 }
 
+// The number of its newest task that another client's waits for, or 0.
+static uint64_t newest_awaited(const struct client *client)
+{
+    uint64_t number = 0;
+    list_each(task, &client->entity.tasks, const struct task, in_entity) {
+        list_each(edge, &task->node.children, const struct edge, link) {
+            number = task_of(edge->child)->entity != task->entity ? task->node.number : number;
+        }
+    }
+    return number;
+}
+
+// They share one outbox, so any of them may be what the others wait for.
+static void end_reads_up_to(struct client *client, uint64_t number)
+{
+    struct error error;
+    error_set(&error, ERROR_TIMEOUT,
+              "read: another client has waited for %ju ms (read_timeout_ms) while this one was "
+              "behind in taking its data",
+              client_settings(client)->read_timeout_ms);
+    size_t count = 0;
+    list_each(task, &client->entity.tasks, struct task, in_entity) {
+        count += task->kind == TASK_READ && !work_of(task)->buffer && task->node.number <= number &&
+                 sched_cancel(task, &error);
+    }
+    if (count) {
+        api_note_limit(client->api, LIMIT_READ_TIMEOUT, client->user);
+    }
+}
+
+static void watch_stall(struct client *client);
+
+// Every large read stalls now and then, and a trickling reader never does for long. So the time for
+// which it keeps others waiting is sampled.
+static void look_at_stall(struct alarm *stall)
+{
+    struct client *client = CONTAINER_OF(stall, struct client, stall);
+    uint64_t number = newest_awaited(client);
+    client->stall_strikes = number ? client->stall_strikes + client->has_stalled_read : 0;
+    if (client->stall_strikes > STALL_LOOKS) {
+        client->stall_strikes = 0;
+        end_reads_up_to(client, number);
+    }
+    if (client->entity.task_count && (client->has_stalled_read || client->stall_strikes)) {
+        watch_stall(client);
+    }
+}
+
+static void watch_stall(struct client *client)
+{
+    uint64_t period_ns = client_settings(client)->read_timeout_ms * NS_PER_MS / STALL_LOOKS;
+    if (!client->stall.ring) {
+        alarm_set(&client->stall, &client->api->alarms, clock_now_ns() + period_ns, look_at_stall);
+    }
+}
+
 void *read_take_piece(struct task *task, uint64_t size, struct error *error)
 {
     struct client *client = work_of(task)->client;
@@ -54,9 +112,10 @@ void *read_take_piece(struct task *task, uint64_t size, struct error *error)
         return NULL; // writing one piece out takes the loop long enough
     }
     // Reads leave room for events, and those that wait behind a kernel leave room for the others.
-    uint64_t allowance = client_settings(client)->max_unsent / (task->node.parents_left ? 8 : 4);
+    uint64_t allowance = client_max_unsent(client) / (task->node.parents_left ? 8 : 4);
     if (client->piece_bytes + outbox_size(&client->outbox) >= allowance) {
         client->has_stalled_read = true;
+        watch_stall(client);
         return NULL;
     }
     struct message *message = message_create_binary(HEADER_SIZE + size);

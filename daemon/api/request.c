@@ -1,6 +1,5 @@
 #include "daemon/api/request.h"
 
-#include "base/allocate.h"
 #include "daemon/api/object.h"
 #include "daemon/api/sync.h"
 #include "protocol/frame.h"
@@ -23,8 +22,9 @@ static void refuse(struct request *request, const struct error *error)
 {
     struct client *client = request->client;
     reply_error(client, request->has_id ? &request->id : NULL, error);
-    // A stranger gets one try.
-    client->is_dismissed |= !client->name && !client->peer.is_local;
+    // A stranger gets one try, and a local program as many as it reads the answers to.
+    client->is_dismissed |=
+        !client->name && (!client->peer.is_local || client_is_outbox_full(client));
     if (request->is_quiet) {
         // The client is not listening, and its later tasks may count on this one.
         uint64_t id = request->has_id ? request->id : client->next_id;
@@ -32,6 +32,13 @@ static void refuse(struct request *request, const struct error *error)
         client->is_poisoned = true;
         lapse_note_refusal(client, id, error);
     }
+}
+
+static bool makes_object(enum operation operation)
+{
+    return operation == OPERATION_ARRAY || operation == OPERATION_MODULE ||
+           operation == OPERATION_SYMBOL || operation == OPERATION_OPEN ||
+           operation == OPERATION_BUFFER || operation == OPERATION_BORROW;
 }
 
 static bool admit_and_serve(struct request *request, struct error *error)
@@ -63,6 +70,14 @@ static bool admit_and_serve(struct request *request, struct error *error)
                     "this client's queue is full (max_queued, max_queued_bytes) and stands still "
                     "while it has a loan; release that first");
     }
+    if (makes_object(operation) && !user_check_room(client->owner, LIMIT_OBJECTS, error)) {
+        return FAIL_AT(error, "%s: ", operation_name(operation));
+    }
+    // These change nothing and may take long, and a reply that is dropped would not pace them.
+    if (request->is_quiet && (operation == OPERATION_STATUS || operation == OPERATION_PUBLISHED ||
+                              operation == OPERATION_DAG)) {
+        return true;
+    }
     return handlers[operation](request, error);
 }
 
@@ -75,19 +90,13 @@ void request_serve(struct request *request, const struct error *refusal)
     buffer_fini(&request->storage);
 }
 
-static bool is_outbox_full(const struct client *client)
-{
-    return outbox_size(&client->outbox) >= client_settings(client)->max_unsent;
-}
-
 static bool must_wait(const struct request *request)
 {
     // Even the requests of one message can make any number of edges.
     const struct client *client = request->client;
-    return is_outbox_full(client) ||
-           (!client->is_jammed &&
-            (client->task_bytes >= client_settings(client)->max_queued_bytes ||
-             objects_hold_up(request)));
+    return client->name &&
+           (client_is_outbox_full(client) || client->turn.is_over ||
+            (!client->is_jammed && (client_is_busy(client) || objects_hold_up(request))));
 }
 
 static bool may_pass(const struct request *request)
@@ -96,7 +105,7 @@ static bool may_pass(const struct request *request)
     // What is held may be waiting for the tasks behind a loan.
     bool ends_loan = strcmp(name, operation_name(OPERATION_RELEASE)) == 0 &&
                      object_find(request->client, json_get_unsigned(request->json, "loan", 0));
-    return !is_outbox_full(request->client) &&
+    return !client_is_outbox_full(request->client) &&
            (ends_loan || strcmp(name, operation_name(OPERATION_STATUS)) == 0 ||
             strcmp(name, operation_name(OPERATION_CANCEL)) == 0);
 }
@@ -117,21 +126,6 @@ static bool take_id(struct request *request, struct error *error)
     return true;
 }
 
-static uint64_t tree_size(const cJSON *node)
-{
-    uint64_t size = sizeof(*node) + (node->string ? strlen(node->string) : 0) +
-                    (node->valuestring ? strlen(node->valuestring) : 0);
-    for (const cJSON *child = node->child; child; child = child->next) {
-        size += tree_size(child);
-    }
-    return size;
-}
-
-uint64_t request_size(const struct request *request)
-{
-    return request->storage.capacity + (request->json ? tree_size(request->json) : 0);
-}
-
 bool request_read_device(const struct request *request, unsigned *device, struct error *error)
 {
     uint64_t asked = json_get_unsigned(request->json, "device", 0);
@@ -139,24 +133,6 @@ bool request_read_device(const struct request *request, unsigned *device, struct
     *device = (unsigned)asked;
     return asked < count || FAIL(error, ERROR_NOT_FOUND,
                                  "\"device\" is %ju, but the last one is %u", asked, count - 1);
-}
-
-void request_hold(const struct request *request, const struct error *refusal)
-{
-    struct client *client = request->client;
-    struct held *held = allocate(sizeof(*held));
-    struct error error;
-    held->request = *request;
-    held->request.json = held->json = cJSON_Duplicate(request->json, true);
-    if (request->json && !held->json) {
-        error_set(&error, ERROR_OUT_OF_MEMORY, "no host memory to hold the request");
-        refusal = &error;
-    }
-    held->refusal = refusal ? allocate_copy(refusal, sizeof(*refusal)) : NULL;
-    held->size = sizeof(*held) + request_size(request) + (refusal ? sizeof(*refusal) : 0);
-    list_append(&client->held, &held->link);
-    client->queued++;
-    client->held_bytes += held->size;
 }
 
 // Takes the request's storage.
@@ -170,7 +146,9 @@ static void receive(struct request *request, const struct error *refusal)
     if (!take_id(request, &error) && !refusal) {
         refusal = &error;
     }
-    if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
+    if (!client->name && client_is_outbox_full(client)) {
+        buffer_fini(&request->storage);
+    } else if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
         request_serve(request, refusal);
     } else if (client->is_dismissed) {
         buffer_fini(&request->storage);
@@ -181,24 +159,26 @@ static void receive(struct request *request, const struct error *refusal)
 
 static void release_first(struct client *client, const struct error *refusal)
 {
-    struct held *held = list_pop(&client->held, struct held, link);
-    client->queued--;
-    client->held_bytes -= held->size;
+    struct held *held = held_take(client);
     request_serve(&held->request, refusal ? refusal : held->refusal);
-    cJSON_Delete(held->json);
-    free(held->refusal);
-    free(held);
+    held_destroy(held);
 }
 
 bool requests_resume(struct client *client)
 {
-    bool has_served = false;
+    size_t count = 0;
+    client->turn = (struct turn){0};
     for (struct held *first;
          (first = list_first(&client->held, struct held, link)) && !must_wait(&first->request);) {
+        if (count++ % REQUESTS_PER_ISSUE == 0) {
+            turn_note_time(&client->turn, clock_now_ns());
+        }
         release_first(client, NULL);
-        has_served = true;
     }
-    return has_served;
+    if (!client->turn.is_over) {
+        client->turn = (struct turn){0};
+    }
+    return count;
 }
 
 void requests_refuse_held(struct client *client, const struct error *error)
@@ -208,31 +188,11 @@ void requests_refuse_held(struct client *client, const struct error *error)
     }
 }
 
-size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id, const char *tag)
-{
-    const struct schema *schema = client->api->schema;
-    size_t count = 0;
-    list_each(held, &client->held, struct held, link) {
-        struct request *request = &held->request;
-        enum operation operation = OPERATION_HELLO;
-        struct error error;
-        bool is_meant =
-            tag ? strcmp(json_get_string(request->json, "tag", ""), tag) == 0 : request->id == id;
-        if (is_meant && request->id < before && !request->is_cancelled && !held->refusal &&
-            schema_check_request(schema, request->json, request->payload, &operation, &error) &&
-            (schema_is_task(schema, operation) || operation == OPERATION_OPEN ||
-             operation == OPERATION_WAIT)) {
-            request->is_cancelled = true;
-            count++;
-        }
-    }
-    return count;
-}
-
 static void begin_message(struct client *client, size_t size)
 {
     client->unacknowledged_bytes += size;
     client->api->now_ns = clock_now_ns();
+    turn_note_time(&client->turn, client->api->now_ns);
     client_touch(client);
 }
 
@@ -255,7 +215,10 @@ static void end_message(struct client *client)
 {
     acknowledge(client);
     parser_clear(&client->api->parser);
-    sched_run(client->api->options.sched, clock_now_ns());
+    pace_count(client);
+    uint64_t now_ns = clock_now_ns();
+    turn_note_time(&client->turn, now_ns);
+    sched_run(client->api->options.sched, now_ns);
 }
 
 // A message that cannot be read may have held quiet requests, on which later tasks count.
@@ -284,7 +247,9 @@ void client_receive_text(struct client *client, char *text, size_t size)
             receive(&(struct request){.client = client, .json = item}, NULL);
             // Nothing is collected meanwhile, so a batch always makes the same edges.
             if (++count % REQUESTS_PER_ISSUE == 0 && item->next) {
-                sched_issue(client->api->options.sched, clock_now_ns());
+                uint64_t now_ns = clock_now_ns();
+                turn_note_time(&client->turn, now_ns);
+                sched_issue(client->api->options.sched, now_ns);
             }
         }
     } else {

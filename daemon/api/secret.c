@@ -1,6 +1,7 @@
 #include "daemon/api/secret.h"
 
 #include <openssl/crypto.h>
+#include <openssl/sha.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,5 +28,9 @@ struct secret secret_of(const char *text)
 
 bool secret_matches(const char *secret, const char *given)
 {
-    return strlen(given) == strlen(secret) && CRYPTO_memcmp(given, secret, strlen(secret)) == 0;
+    // Digests are all of one length, so the time does not give the secret's away.
+    unsigned char digests[2][SHA256_DIGEST_LENGTH];
+    return SHA256((const unsigned char *)secret, strlen(secret), digests[0]) &&
+           SHA256((const unsigned char *)given, strlen(given), digests[1]) &&
+           CRYPTO_memcmp(digests[0], digests[1], sizeof(digests[0])) == 0;
 }

@@ -92,6 +92,7 @@ static void leave_client(struct shared_buffer *buffer, const struct error *error
     }
     ticket_revoke(&buffer->ticket, buffer->api);
     buffer->client->buffer_count--;
+    user_give(buffer->client->owner, LIMIT_DESCRIPTORS);
     buffer->client = NULL;
 }
 
@@ -188,6 +189,7 @@ void shared_buffer_attach(struct shared_buffer *buffer, struct client *client, u
     buffer->object = object_add(client, id, OBJECT_BUFFER);
     buffer->object->buffer = buffer;
     client->buffer_count++;
+    user_take(client->owner, LIMIT_DESCRIPTORS);
 }
 
 static bool check_room(const struct client *client, uint64_t footprint, struct error *error)
@@ -195,6 +197,9 @@ static bool check_room(const struct client *client, uint64_t footprint, struct e
     const struct api *api = client->api;
     if (client->buffer_count == MAX_BUFFERS_PER_CLIENT) {
         return FAIL(error, ERROR_LIMIT, "a client may have at most %d", MAX_BUFFERS_PER_CLIENT);
+    }
+    if (!user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) {
+        return false;
     }
     return api->buffer_bytes + footprint <= budget_bytes(api) ||
            FAIL(error, ERROR_OUT_OF_MEMORY,

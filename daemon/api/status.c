@@ -98,6 +98,8 @@ bool serve_status(struct request *request, struct error *error)
         }
     }
     json_end_array(out);
+    users_put(request->client, out);
+    limits_put(out, "limits_reached", api->limits_reached, LIMIT_COUNT);
     status_put_devices(api->options.sched, out);
     json_begin_object(out, "tasks");
     json_put_unsigned(out, "queued", counts->unfinished - counts->running);
@@ -111,9 +113,9 @@ bool serve_status(struct request *request, struct error *error)
 
 bool serve_properties(struct request *request, struct error *error)
 {
-    static const char *const limit_names[3][2] = {{"max_grid_x", "max_block_x"},
-                                                  {"max_grid_y", "max_block_y"},
-                                                  {"max_grid_z", "max_block_z"}};
+    static const char *const axis_names[3][2] = {{"max_grid_x", "max_block_x"},
+                                                 {"max_grid_y", "max_block_y"},
+                                                 {"max_grid_z", "max_block_z"}};
     unsigned device = 0;
     if (!request_read_device(request, &device, error)) {
         return FAIL_AT(error, "properties: ");
@@ -122,8 +124,8 @@ bool serve_properties(struct request *request, struct error *error)
     struct buffer *out = reply_begin(request->client, request->id);
     json_begin_object(out, "properties");
     for (size_t axis = 0; axis < 3; axis++) {
-        json_put_unsigned(out, limit_names[axis][0], info->max_grid[axis]);
-        json_put_unsigned(out, limit_names[axis][1], info->max_block[axis]);
+        json_put_unsigned(out, axis_names[axis][0], info->max_grid[axis]);
+        json_put_unsigned(out, axis_names[axis][1], info->max_block[axis]);
     }
     for (const struct device_property *property = info->properties; property->name; property++) {
         json_put_unsigned(out, property->name, property->value);

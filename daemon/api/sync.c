@@ -57,6 +57,7 @@ static void syncs_settle(struct client *client)
             reply_ok(client, sync->id, sync->is_quiet);
         }
         client->queued--;
+        client->sync_count--;
         list_remove(&sync->link);
         free(sync->lapse.error);
         free(sync);
@@ -79,6 +80,7 @@ void sync_add(struct client *client, uint64_t id, bool is_quiet, struct lapse la
     struct sync *sync = allocate(sizeof(*sync));
     *sync = (struct sync){.id = id, .is_quiet = is_quiet, .lapse = lapse};
     client->queued++;
+    client->sync_count++;
     list_append(&client->syncs, &sync->link);
     syncs_settle(client);
 }

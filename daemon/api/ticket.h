@@ -4,8 +4,6 @@
 
 #include "daemon/api/client.h"
 
-#include <uthash.h>
-
 struct ticket {
     struct secret secret; // empty unless it is valid
     int descriptor;

@@ -35,7 +35,8 @@ struct waiter *waiter_add(const struct request *request, enum operation operatio
     waiter->operation = operation;
     memcpy(waiter->name, name, strlen(name) + 1);
     list_append(queue, &waiter->link);
-    list_append(&client->waiters, &waiter->in_client);
+    HASH_ADD(hh, client->waiters, id, sizeof(waiter->id), waiter);
+    user_take(client->owner, LIMIT_WAITERS);
     client->queued++;
     alarm_set(&waiter->deadline, &client->api->alarms, deadline_ns, time_out);
     if (operation == OPERATION_OPEN) {
@@ -52,6 +53,10 @@ struct waiter *waiter_create(const struct request *request, enum operation opera
         set_cancelled(error);
         return NULL;
     }
+    if (!user_check_room(request->client->owner, LIMIT_WAITERS, error)) {
+        error_prefix(error, "%s: ", operation_name(operation));
+        return NULL;
+    }
     uint64_t timeout_ms = json_get_unsigned(request->json, "timeout_ms", UINT64_MAX);
     uint64_t now_ns = request->client->api->now_ns;
     return waiter_add(request, operation, queue, json_get_string(request->json, "name", ""),
@@ -62,7 +67,8 @@ static void waiter_destroy(struct waiter *waiter)
 {
     struct client *client = waiter->client;
     list_remove(&waiter->link);
-    list_remove(&waiter->in_client);
+    HASH_DELETE(hh, client->waiters, waiter);
+    user_give(client->owner, LIMIT_WAITERS);
     alarm_cancel(&waiter->deadline, &client->api->alarms);
     client->queued--;
     client_touch(client);
@@ -94,20 +100,21 @@ void waiter_fail(struct waiter *waiter, const struct error *error)
 
 size_t waiters_cancel(struct client *client, uint64_t id)
 {
-    list_each(waiter, &client->waiters, struct waiter, in_client) {
-        if (waiter->id == id) {
-            struct error error;
-            set_cancelled(&error);
-            waiter_fail(waiter, &error);
-            return 1;
-        }
+    struct waiter *waiter = NULL;
+    HASH_FIND(hh, client->waiters, &id, sizeof(id), waiter);
+    if (!waiter) {
+        return 0;
     }
-    return 0;
+    struct error error;
+    set_cancelled(&error);
+    waiter_fail(waiter, &error);
+    return 1;
 }
 
 void waiters_clear(struct client *client, const struct error *error)
 {
-    list_each_safe(waiter, &client->waiters, struct waiter, in_client) {
+    for (struct waiter *waiter = client->waiters, *next; waiter; waiter = next) {
+        next = waiter->hh.next;
         waiter_fail(waiter, error);
     }
 }

@@ -5,8 +5,8 @@
 #include "daemon/api/client.h"
 
 struct waiter {
-    struct list link; // among those that wait for the same
-    struct list in_client;
+    struct list link;      // among those that wait for the same
+    UT_hash_handle hh;     // in its client
     struct alarm deadline; // at UINT64_MAX if it has none
     struct client *client;
     uint64_t id;
@@ -21,7 +21,7 @@ struct waiter {
 struct waiter *waiter_add(const struct request *request, enum operation operation,
                           struct list *queue, const char *name, uint64_t deadline_ns);
 // The same, but it reads the request's `timeout_ms` and `name`. NULL if the request was cancelled
-// while held.
+// while held, or its user has too many.
 struct waiter *waiter_create(const struct request *request, enum operation operation,
                              struct list *queue, struct error *error);
 // Begins the reply, for the caller to add to.

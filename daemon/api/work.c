@@ -6,11 +6,15 @@
 #include "daemon/api/events.h"
 #include "daemon/api/fault.h"
 #include "daemon/api/loan.h"
+#include "daemon/api/pieces.h"
 #include "daemon/api/read.h"
 #include "daemon/api/request.h"
 #include "daemon/api/shared_buffer.h"
 
 #include <stdlib.h>
+
+// A task may have any number of parents.
+#define MAX_RECENT_BYTES (8 * MIB)
 
 struct work *work_create(const struct request *request, enum task_kind kind, const char *name,
                          size_t max_uses, size_t extra_size)
@@ -85,9 +89,10 @@ void work_enter(struct work *work, enum execution execution, uint64_t queued_ns)
 bool work_submit(struct work *work, const struct request *request, struct error *error)
 {
     struct client *client = work->client;
-    if (!work->task.devices) {
-        error_set(error, ERROR_UNSUPPORTED, "%.80s: no device has all the variables that it uses",
-                  work->task.name);
+    bool can_run = work->task.devices ||
+                   FAIL(error, ERROR_UNSUPPORTED,
+                        "%.80s: no device has all the variables that it uses", work->task.name);
+    if (!can_run || !pieces_check(work, error)) {
         work_destroy(work);
         return false;
     }
@@ -137,7 +142,10 @@ void work_answer(struct work *work)
 
 static void on_doomed(struct task *task)
 {
-    work_answer(work_of(task));
+    struct work *work = work_of(task);
+    work->client->api->stuck_count += !work->is_stuck;
+    work->is_stuck = true;
+    work_answer(work);
 }
 
 static void on_finished(struct task *task)
@@ -162,12 +170,20 @@ static void on_finished(struct task *task)
     work->client = NULL;
     list_append(&api->recent, &work->pending.link);
     api->recent_count++;
+    work->size = sizeof(*work) +
+                 task->node.use_count * (sizeof(struct use) + sizeof(struct binding)) +
+                 task->node.parent_count * sizeof(struct edge);
+    api->recent_bytes += work->size;
+    api->stuck_count -= work->is_stuck;
 }
 
 void works_forget(struct api *api, size_t keep_count)
 {
-    for (; api->recent_count > keep_count; api->recent_count--) {
-        work_destroy(list_pop(&api->recent, struct work, pending.link));
+    for (; api->recent_count > keep_count || api->recent_bytes > MAX_RECENT_BYTES;
+         api->recent_count--) {
+        struct work *oldest = list_pop(&api->recent, struct work, pending.link);
+        api->recent_bytes -= oldest->size;
+        work_destroy(oldest);
     }
 }
 

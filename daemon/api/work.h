@@ -21,11 +21,12 @@ struct work {
     uid_t user;
     bool is_quiet;
     bool is_answered; // a loan that has begun, or a launch that is stuck, has had its reply
-    const char *tag;  // or NULL
+    bool is_stuck;
+    const char *tag; // or NULL
     struct progress *progress;
     struct list in_tag;
     UT_hash_handle hh;            // see cancel.c
-    uint64_t size;                // as counted in `task_bytes`
+    uint64_t size;                // as counted in `task_bytes`, then `recent_bytes`
     struct buffer storage;        // a write's data, or a read's values as JSON
     struct shared_buffer *buffer; // of a write or read, if it has one
     union {
@@ -52,7 +53,7 @@ void work_add_use(struct work *work, struct use use, struct binding binding);
 // Keeps the work to the request's `device`, if it names one.
 bool work_choose_device(struct work *work, const struct request *request, struct error *error);
 
-// Destroys the work if no device has all that it needs.
+// Destroys the work if no device has all that it needs, or it would pass a limit.
 bool work_submit(struct work *work, const struct request *request, struct error *error);
 
 // The steps of that, for work that has been checked.
@@ -60,7 +61,10 @@ void work_enter(struct work *work, enum execution execution, uint64_t queued_ns)
 // Sends the final reply, unless that is done.
 void work_answer(struct work *work);
 
-// Frees the oldest finished tasks, down to so many.
+// For `dag`.
+#define RECENT_TASKS 1024
+
+// Frees the oldest finished tasks, down to so many, and to a bounded size.
 void works_forget(struct api *api, size_t keep_count);
 
 static inline struct work *work_of(const struct task *task)

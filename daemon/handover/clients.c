@@ -65,6 +65,10 @@ void *load_client(struct loader *loader, const cJSON *record)
         json_get_string(record, "execution", "")[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
     client->secret = secret_of(json_get_string(record, "secret", ""));
     client->is_dismissed = json_get_flag(record, "left");
+    client->owner = user_find(loader->api, client_user(client), client->user);
+    if (!client->is_dismissed) {
+        user_take(client->owner, LIMIT_CLIENTS);
+    }
     client->next_id = field_number(record, "next_id");
     client->has_been_quiet = json_get_flag(record, "has_been_quiet");
     client->is_poisoned = json_get(record, "poisoned_by");

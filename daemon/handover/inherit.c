@@ -157,6 +157,9 @@ void inherit_clients(struct inheritance *inheritance, struct parts *parts)
     for (int i = 0; i < RESTART_REASON_COUNT; i++) {
         api->restarts[i] = item_number(json_get(daemon, "restarts"), i);
     }
+    for (size_t i = 0; i < LIMIT_COUNT; i++) {
+        api->limits_reached[i] += field_number(json_get(daemon, "limits_reached"), limit_names[i]);
+    }
     sched->last_number = field_number(daemon, "last_task");
     sched->counts.done = item_number(json_get(daemon, "counts"), 0);
     sched->counts.failed = item_number(json_get(daemon, "counts"), 1);

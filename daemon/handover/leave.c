@@ -109,6 +109,7 @@ static void save_daemon(struct saver *saver, struct parts *parts, enum restart_r
     save_three(saver, "counts", counts->done, counts->failed, counts->faults);
     save_three(saver, "restarts", api->restarts[RESTART_FAULT], api->restarts[RESTART_TIMEOUT],
                api->restarts[RESTART_UPGRADE]);
+    limits_put(out, "limits_reached", api->limits_reached, LIMIT_COUNT);
     if (api->drain_until_ns) {
         save_time(saver, "drain_until_us", api->drain_until_ns);
     }

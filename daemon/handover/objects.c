@@ -11,6 +11,9 @@ uint64_t save_beacon(struct saver *saver, const struct beacon *beacon)
 {
     if (!saver_find(saver, beacon)) {
         json_put_unsigned(saver_begin(saver, "beacon"), "version", beacon->version);
+        if (beacon->payer) {
+            json_put_unsigned(&saver->line, "payer", beacon->payer->id);
+        }
         saver_end(saver, beacon);
     }
     return saver_find(saver, beacon);
@@ -18,8 +21,10 @@ uint64_t save_beacon(struct saver *saver, const struct beacon *beacon)
 
 void *load_beacon(struct loader *loader, const cJSON *record)
 {
-    (void)loader;
     struct beacon *beacon = beacon_create();
+    if (json_get(record, "payer")) {
+        beacon_charge(beacon, user_find(loader->api, (uid_t)field_number(record, "payer"), NULL));
+    }
     beacon->version = field_number(record, "version");
     return beacon;
 }

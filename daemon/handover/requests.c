@@ -187,7 +187,7 @@ void *load_sync(struct loader *loader, const cJSON *record)
 
 void save_waiting(struct saver *saver, const struct client *client)
 {
-    list_each(waiter, &client->waiters, const struct waiter, in_client) {
+    for (const struct waiter *waiter = client->waiters; waiter; waiter = waiter->hh.next) {
         save_waiter(saver, waiter);
     }
     list_each(sync, &client->syncs, const struct sync, link) {

@@ -1,6 +1,7 @@
 #include "daemon/net/connection.h"
 
 #include "base/text.h"
+#include "daemon/net/door.h"
 
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -9,6 +10,7 @@
 _Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffer");
 
 #define CLOSE_RESTART 1012
+#define MAX_CLOSE_REASON 123
 #define STALL_CHECK_MS 100
 // Enough of an oversized binary message to find its id in.
 #define OVERSIZE_KEPT_SIZE (64 * KIB)
@@ -18,38 +20,11 @@ _Static_assert(LWS_PRE <= MESSAGE_HEADROOM, "lws_write() writes before its buffe
 #define LARGE_MESSAGE_SIZE (64 * KIB)
 
 void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
-                      const struct settings *settings)
+                      const struct settings *settings, gid_t admin_group)
 {
-    *all = (struct connections){.api = api, .settings = settings};
+    *all = (struct connections){.api = api, .settings = settings, .admin_group = admin_group};
     list_init(&all->stalled);
     uv_timer_init(loop, &all->stall_timer);
-}
-
-bool socket_is_local(struct lws *socket)
-{
-    int domain = AF_UNSPEC;
-    socklen_t size = sizeof(domain);
-    getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_DOMAIN, &domain, &size);
-    return domain == AF_UNIX;
-}
-
-// lws_is_ssl() speaks of the whole server.
-bool socket_has_tls(struct lws *socket)
-{
-    return lws_get_ssl(socket);
-}
-
-bool socket_identify(struct lws *socket, struct peer *peer)
-{
-    struct ucred credentials = {0};
-    socklen_t size = sizeof(credentials);
-    bool is_local = socket_is_local(socket);
-    if (is_local &&
-        getsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_PEERCRED, &credentials, &size)) {
-        return false;
-    }
-    *peer = (struct peer){is_local, credentials.uid, credentials.pid};
-    return true;
 }
 
 static void connection_detach(struct connection *connection)
@@ -74,24 +49,65 @@ static void connection_abort(struct connection *connection)
     wake_library(connection);
 }
 
-// libwebsockets does not notice that a peer has left while it is not reading, or cannot write.
-static void check_stalled(uv_timer_t *timer)
+// Written raw, since libwebsockets would go on to wait for an answer and to close the socket.
+static void send_closing_frame(struct connection *connection, unsigned code, const char *reason)
 {
-    struct connections *all = CONTAINER_OF(timer, struct connections, stall_timer);
-    list_each_safe(connection, &all->stalled, struct connection, in_stalled) {
-        struct pollfd peer = {.fd = lws_get_socket_fd(connection->socket), .events = POLLRDHUP};
-        if (poll(&peer, 1, 0) > 0) {
-            connection_abort(connection);
-        }
+    size_t size = strnlen(reason, MAX_CLOSE_REASON);
+    unsigned char frame[LWS_PRE + 4 + MAX_CLOSE_REASON] = {[LWS_PRE] = 0x88,
+                                                           (unsigned char)(2 + size),
+                                                           (unsigned char)(code >> 8),
+                                                           (unsigned char)code};
+    memcpy(frame + LWS_PRE + 4, reason, size);
+    if (!lws_partial_buffered(connection->socket)) {
+        lws_write(connection->socket, frame + LWS_PRE, 4 + size, LWS_WRITE_HTTP);
     }
-    if (list_is_empty(&all->stalled)) {
-        uv_timer_stop(timer);
+    // Without this, a client's TLS library takes the end for an attack.
+    if (socket_has_tls(connection->socket) && !lws_partial_buffered(connection->socket)) {
+        SSL_shutdown(lws_get_ssl(connection->socket));
+    }
+}
+
+void connection_expel(struct connection *connection, const char *reason)
+{
+    if (connection->client) {
+        send_closing_frame(connection, LWS_CLOSE_STATUS_POLICY_VIOLATION, reason);
+        shutdown(lws_get_socket_fd(connection->socket), SHUT_RDWR);
+        connection_abort(connection);
     }
 }
 
 static bool waits_to_write(const struct connection *connection)
 {
     return connection->is_choked || lws_partial_buffered(connection->socket);
+}
+
+static bool is_message_late(struct connection *connection, uint64_t now_ms)
+{
+    // Time in which the daemon does not read is not the client's.
+    if (connection->message_since_ms && connection->is_paused) {
+        connection->message_since_ms = now_ms;
+    }
+    return connection->message_since_ms &&
+           now_ms - connection->message_since_ms >= connection->all->settings->message_timeout_ms;
+}
+
+// libwebsockets does not notice that a peer has left while it is not reading, or cannot write.
+static void check_stalled(uv_timer_t *timer)
+{
+    struct connections *all = CONTAINER_OF(timer, struct connections, stall_timer);
+    list_each_safe(connection, &all->stalled, struct connection, in_stalled) {
+        struct pollfd peer = {.fd = lws_get_socket_fd(connection->socket), .events = POLLRDHUP};
+        if ((connection->is_paused || waits_to_write(connection)) && poll(&peer, 1, 0) > 0) {
+            connection_abort(connection);
+        } else if (is_message_late(connection, uv_now(timer->loop))) {
+            const char *user = client_user_name(connection->client);
+            api_note_limit(all->api, LIMIT_MESSAGE_TIMEOUT, user ? user : "a stranger");
+            connection_expel(connection, "a message has taken longer than message_timeout_ms");
+        }
+    }
+    if (list_is_empty(&all->stalled)) {
+        uv_timer_stop(timer);
+    }
 }
 
 static void connection_pace(struct connection *connection)
@@ -105,7 +121,7 @@ static void connection_pace(struct connection *connection)
         }
     }
     list_remove(&connection->in_stalled);
-    if (connection->is_paused || waits_to_write(connection)) {
+    if (connection->is_paused || waits_to_write(connection) || connection->message_since_ms) {
         list_append(&all->stalled, &connection->in_stalled);
         if (!uv_is_active((uv_handle_t *)&all->stall_timer)) {
             uv_timer_start(&all->stall_timer, check_stalled, STALL_CHECK_MS, STALL_CHECK_MS);
@@ -144,6 +160,10 @@ static bool connection_send(struct connection *connection)
 static void connection_update(struct channel *channel)
 {
     struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
+    if (connection->is_newcomer && client_user_name(connection->client)) {
+        connection->is_newcomer = false;
+        door_forget(connection->socket);
+    }
     if (!connection_send(connection)) {
         connection_abort(connection);
         return;
@@ -164,23 +184,15 @@ static void connection_adopt(struct channel *channel, struct client *client)
     CONTAINER_OF(channel, struct connection, channel)->client = client;
 }
 
-// The closing frame is written raw, since libwebsockets would go on to close the socket.
 static int connection_hand_over(struct channel *channel)
 {
     struct connection *connection = CONTAINER_OF(channel, struct connection, channel);
-    unsigned char frame[LWS_PRE + 4] = {
-        [LWS_PRE] = 0x88, 2, CLOSE_RESTART >> 8, CLOSE_RESTART & 255};
     forget_if_sent(connection);
     if (connection->sending) {
         client_return_message(connection->client, connection->sending);
         connection->sending = NULL;
-    } else if (!lws_partial_buffered(connection->socket)) {
-        lws_write(connection->socket, frame + LWS_PRE, sizeof(frame) - LWS_PRE, LWS_WRITE_HTTP);
     }
-    // Without this, a client's TLS library takes the end for an attack.
-    if (socket_has_tls(connection->socket) && !lws_partial_buffered(connection->socket)) {
-        SSL_shutdown(lws_get_ssl(connection->socket));
-    }
+    send_closing_frame(connection, CLOSE_RESTART, "");
     int descriptor = lws_get_socket_fd(connection->socket);
     shutdown(descriptor, SHUT_WR);
     return descriptor;
@@ -197,9 +209,12 @@ void connection_writable(struct connection *connection)
 bool connection_open(struct connection *connection, struct connections *all, struct lws *socket)
 {
     struct peer peer;
-    if (!socket_identify(socket, &peer)) {
+    if (!socket_identify(socket, all->admin_group, &peer)) {
         return false;
     }
+    peer.name = door_user_name(socket);
+    door_attach(socket, connection);
+    connection->is_newcomer = true;
     if (peer.is_local) {
         setsockopt(lws_get_socket_fd(socket), SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_SIZE},
                    sizeof(int));
@@ -223,6 +238,8 @@ static void connection_deliver(struct connection *connection, bool is_binary)
     uint64_t limit = client_max_message(connection->client);
     struct error error;
     if (connection->message_size > limit) {
+        const char *user = client_user_name(connection->client);
+        api_note_limit(connection->all->api, LIMIT_MESSAGE, user ? user : "a stranger");
         error_set(&error, ERROR_LIMIT, "a message of %ju bytes is larger than max_message (%s)",
                   connection->message_size, text_size(limit).text);
         client_refuse_message(connection->client, message, is_binary, &error);
@@ -236,7 +253,7 @@ static void connection_deliver(struct connection *connection, bool is_binary)
         client_receive_text(connection->client, message->data, message->size);
     }
     buffer_fini(message);
-    connection->message_size = 0;
+    connection->message_size = connection->message_since_ms = 0;
 }
 
 void connection_receive(struct connection *connection, const char *data, size_t size)
@@ -257,12 +274,16 @@ void connection_receive(struct connection *connection, const char *data, size_t 
     if (remaining == 0 && lws_is_final_fragment(connection->socket)) {
         connection_deliver(connection, lws_frame_is_binary(connection->socket));
         connection_pace(connection);
+    } else if (!connection->message_since_ms) {
+        connection->message_since_ms = max_u64(uv_now(connection->all->stall_timer.loop), 1);
+        connection_pace(connection);
     }
 }
 
 void connection_close(struct connection *connection)
 {
     if (connection->all) {
+        door_attach(connection->socket, NULL);
         connection_detach(connection);
         message_destroy(connection->sending);
         buffer_fini(&connection->message);

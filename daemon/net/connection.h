@@ -2,16 +2,15 @@
 // sends what the client has, and stops reading while the client's queues are full.
 #pragma once
 
-#include "daemon/api/api.h"
-
-#include <libwebsockets.h>
+#include "daemon/net/peer.h"
 
 // What the connections of one server share.
 struct connections {
     struct api *api;
     const struct settings *settings;
+    gid_t admin_group;
     size_t count;
-    struct list stalled; // connections that are paused, or wait to write
+    struct list stalled; // connections that are paused, wait to write, or are amid a message
     uv_timer_t stall_timer;
 };
 
@@ -21,21 +20,21 @@ struct connection {
     struct connections *all;
     struct lws *socket;
     struct client *client; // NULL once it is closing
+    bool is_newcomer;      // see door.h
     bool is_paused;
     bool is_choked; // the socket may lack room for another large message
     struct list in_stalled;
-    struct message *sending; // while libwebsockets holds a part of it
-    struct buffer message;   // so far
-    uint64_t message_size;   // including what was not kept
+    struct message *sending;   // while libwebsockets holds a part of it
+    struct buffer message;     // so far
+    uint64_t message_size;     // including what was not kept
+    uint64_t message_since_ms; // 0 between messages
 };
 
 void connections_init(struct connections *all, uv_loop_t *loop, struct api *api,
-                      const struct settings *settings);
+                      const struct settings *settings, gid_t admin_group);
 
-// False for a TCP socket.
-bool socket_is_local(struct lws *socket);
-bool socket_has_tls(struct lws *socket);
-bool socket_identify(struct lws *socket, struct peer *peer);
+// Closes it, and says why if the socket has room.
+void connection_expel(struct connection *connection, const char *reason);
 
 // These serve libwebsockets' callbacks. False means that it should close the socket.
 bool connection_open(struct connection *connection, struct connections *all, struct lws *socket);

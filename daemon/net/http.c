@@ -24,15 +24,28 @@ static struct header header_of(struct lws *socket, enum lws_token_indexes token)
 }
 
 // libwebsockets' own status pages say nothing of the cause.
+static void put_response(struct buffer *out, const char *status, const char *text)
+{
+    buffer_format(
+        out,
+        "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
+        "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s\n",
+        status, strlen(text) + 1, text);
+}
+
+void http_refuse(int descriptor, const char *status, const char *text)
+{
+    struct buffer response = {0};
+    put_response(&response, status, text);
+    send(descriptor, response.data, response.size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    buffer_fini(&response);
+}
+
 static int respond(struct lws *socket, const char *status, const char *text)
 {
     struct buffer response = {0};
     buffer_extend(&response, LWS_PRE);
-    buffer_format(
-        &response,
-        "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
-        "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s\n",
-        status, strlen(text) + 1, text);
+    put_response(&response, status, text);
     if (!response.failed) {
         lws_write(socket, (unsigned char *)response.data + LWS_PRE, response.size - LWS_PRE,
                   LWS_WRITE_HTTP_HEADERS);
@@ -63,7 +76,8 @@ static int respond_with_descriptor(const struct connections *all, struct lws *so
                                    const char *ticket)
 {
     struct peer peer;
-    int descriptor = socket_identify(socket, &peer) ? api_redeem(all->api, ticket, peer) : -1;
+    int descriptor =
+        socket_identify(socket, all->admin_group, &peer) ? api_redeem(all->api, ticket, peer) : -1;
     if (descriptor < 0) {
         return respond(socket, "404 Not Found",
                        "there is no such ticket: one serves only its own user, over the Unix "
@@ -99,9 +113,9 @@ int http_serve(const struct connections *all, struct lws *socket, const char *pa
     if (strcmp(path, "/healthz") != 0) {
         return respond_not_found(socket);
     }
-    return api_is_healthy(all->api)
-               ? respond(socket, "200 OK", "ok")
-               : respond(socket, "503 Service Unavailable", "no device can run work");
+    const char *ailment = api_ailment(all->api);
+    return ailment ? respond(socket, "503 Service Unavailable", ailment)
+                   : respond(socket, "200 OK", "ok");
 }
 
 int http_confirm_upgrade(const struct connections *all, struct lws *socket, const char *protocol)

@@ -106,7 +106,11 @@ bool listener_adopt(struct listener *listener, int descriptor, bool has_tls, str
                  ((struct sockaddr_un *)&bound)->sun_path);
         return true;
     }
-    // Accepted sockets inherit it.
+    // Accepted sockets inherit these. A host that vanishes loses its clients after two minutes.
+    setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPIDLE, &(int){60}, sizeof(int));
+    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPINTVL, &(int){10}, sizeof(int));
+    setsockopt(descriptor, IPPROTO_TCP, TCP_KEEPCNT, &(int){6}, sizeof(int));
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     char host[INET6_ADDRSTRLEN];
     char port[8];

@@ -2,7 +2,7 @@
 // over another daemon's socket.
 #pragma once
 
-#include "daemon/api/group.h"
+#include "daemon/net/group.h"
 
 #include <sys/types.h>
 

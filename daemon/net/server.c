@@ -1,6 +1,7 @@
 #include "daemon/net/server.h"
 
 #include "base/allocate.h"
+#include "daemon/net/door.h"
 #include "daemon/net/http.h"
 #include "daemon/net/tls.h"
 
@@ -13,21 +14,18 @@
 
 #define SOCKET_BUFFER_SIZE (256 * KIB)
 #define ACCEPT_RETRY_MS 100
-
-struct acceptor {
-    uv_poll_t poll;
-    bool is_local;
-};
+#define ACCEPTS_PER_TURN 16
 
 struct server {
     struct connections connections;
+    struct door door;
     uv_loop_t *loop;
     const struct credentials *credentials;
     struct error tls_failure;
     struct lws_context *context;
     struct lws_vhost *host;
     size_t acceptor_count;
-    struct acceptor acceptors[2];
+    uv_poll_t acceptors[2];
     uv_timer_t accept_timer;
 };
 
@@ -67,6 +65,9 @@ static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *
     case LWS_CALLBACK_CLOSED:
         connection_close(connection);
         return 0;
+    case LWS_CALLBACK_WSI_DESTROY:
+        door_forget(socket);
+        return 0;
     case LWS_CALLBACK_OPENSSL_LOAD_EXTRA_SERVER_VERIFY_CERTS:
         // Here the library passes its TLS context in the connection's place.
         return !tls_configure(connection, server->credentials->certificate,
@@ -82,7 +83,8 @@ static void log_library_line(int level, const char *line)
 }
 
 struct server *server_create(uv_loop_t *loop, struct api *api, const struct settings *settings,
-                             const struct credentials *credentials, struct error *error)
+                             const struct credentials *credentials, gid_t admin_group,
+                             struct error *error)
 {
     static const struct lws_protocols protocols[] = {
         {
@@ -96,6 +98,9 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
     };
     // No pings: a client that is busy for minutes is not dead.
     static const lws_retry_bo_t patience = {0};
+
+    // The door's deadline comes first, and says why.
+    unsigned patience_s = (unsigned)(settings->hello_timeout_ms / 1000) + 5;
 
     struct server *server = allocate(sizeof(*server));
     server->loop = loop;
@@ -112,6 +117,8 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
         .gid = -1,
         .pt_serv_buf_size = SOCKET_BUFFER_SIZE,
         .retry_and_idle_policy = &patience,
+        .timeout_secs = patience_s,
+        .timeout_secs_ah_idle = patience_s,
         .alpn = "http/1.1",
     };
     if (credentials->certificate) {
@@ -130,7 +137,8 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
         free(server);
         return NULL;
     }
-    connections_init(&server->connections, loop, api, settings);
+    connections_init(&server->connections, loop, api, settings, admin_group);
+    door_init(&server->door, loop, &server->connections, server->host, credentials->certificate);
     uv_timer_init(loop, &server->accept_timer);
     server->accept_timer.data = server;
     return server;
@@ -142,7 +150,7 @@ static void start_acceptors(uv_timer_t *timer)
 {
     struct server *server = timer->data;
     for (size_t i = 0; i < server->acceptor_count; i++) {
-        uv_poll_start(&server->acceptors[i].poll, UV_READABLE, on_acceptable);
+        uv_poll_start(&server->acceptors[i], UV_READABLE, on_acceptable);
     }
 }
 
@@ -153,35 +161,37 @@ static void on_acceptable(uv_poll_t *acceptor, int status, int events)
     struct server *server = acceptor->data;
     uv_os_fd_t listening = -1;
     uv_fileno((uv_handle_t *)acceptor, &listening);
-    int accepted = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (accepted >= 0) {
-        bool has_tls = server->credentials->certificate &&
-                       !CONTAINER_OF(acceptor, struct acceptor, poll)->is_local;
-        lws_adopt_descriptor_vhost(
-            server->host, LWS_ADOPT_SOCKET | LWS_ADOPT_HTTP | (has_tls ? LWS_ADOPT_ALLOW_SSL : 0),
-            (lws_sock_file_fd_type){.sockfd = accepted}, NULL, NULL);
-    } else if (errno != EAGAIN && errno != ECONNABORTED) {
-        // Out of descriptors, most likely. Trying again at once would spin.
-        log_warning(LOG_NET, "cannot accept a connection: %s", strerror(errno));
-        uv_poll_stop(acceptor);
-        uv_timer_start(&server->accept_timer, start_acceptors, ACCEPT_RETRY_MS, 0);
+    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+        struct sockaddr_storage address = {0};
+        int accepted = accept4(listening, (struct sockaddr *)&address,
+                               &(socklen_t){sizeof(address)}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (accepted >= 0) {
+            door_receive(&server->door, accepted, &address);
+            continue;
+        }
+        if (errno != EAGAIN && errno != ECONNABORTED) {
+            // Out of descriptors, most likely. Trying again at once would spin.
+            log_warning(LOG_NET, "cannot accept a connection: %s", strerror(errno));
+            uv_poll_stop(acceptor);
+            uv_timer_start(&server->accept_timer, start_acceptors, ACCEPT_RETRY_MS, 0);
+        }
+        return;
     }
 }
 
-void server_accept_from(struct server *server, int descriptor, bool is_local)
+void server_accept_from(struct server *server, int descriptor)
 {
     assert(server->acceptor_count < COUNT_OF(server->acceptors));
-    struct acceptor *acceptor = &server->acceptors[server->acceptor_count++];
-    uv_poll_init(server->loop, &acceptor->poll, descriptor);
-    acceptor->poll.data = server;
-    acceptor->is_local = is_local;
+    uv_poll_t *acceptor = &server->acceptors[server->acceptor_count++];
+    uv_poll_init(server->loop, acceptor, descriptor);
+    acceptor->data = server;
     start_acceptors(&server->accept_timer);
 }
 
 void server_stop_accepting(struct server *server)
 {
     while (server->acceptor_count) {
-        uv_close((uv_handle_t *)&server->acceptors[--server->acceptor_count].poll, NULL);
+        uv_close((uv_handle_t *)&server->acceptors[--server->acceptor_count], NULL);
     }
 }
 
@@ -195,6 +205,7 @@ void server_close(struct server *server)
     server_stop_accepting(server);
     uv_close((uv_handle_t *)&server->accept_timer, NULL);
     uv_close((uv_handle_t *)&server->connections.stall_timer, NULL);
+    door_close(&server->door);
     lws_context_destroy(server->context);
 }
 
@@ -204,5 +215,6 @@ void server_destroy(struct server *server)
     if (server->context) {
         lws_context_destroy(server->context);
     }
+    door_fini(&server->door);
     free(server);
 }

@@ -7,10 +7,11 @@
 struct server;
 
 struct server *server_create(uv_loop_t *loop, struct api *api, const struct settings *settings,
-                             const struct credentials *credentials, struct error *error);
+                             const struct credentials *credentials, gid_t admin_group,
+                             struct error *error);
 
 // Borrows the socket until server_stop_accepting(). There is room for two.
-void server_accept_from(struct server *server, int descriptor, bool is_local);
+void server_accept_from(struct server *server, int descriptor);
 void server_stop_accepting(struct server *server);
 
 bool server_has_connections(const struct server *server);

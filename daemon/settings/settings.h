@@ -28,10 +28,17 @@ struct settings {
 
     struct policies policies;
 
+    uint64_t max_clients;
+    uint64_t max_user_clients;
+    uint64_t max_user_objects;
     uint64_t max_message;
     uint64_t max_queued;
     uint64_t max_queued_bytes;
     uint64_t max_unsent;
+    uint64_t queue_memory;
+    uint64_t hello_timeout_ms;
+    uint64_t message_timeout_ms;
+    uint64_t read_timeout_ms;
 
     uint64_t task_timeout_ms;
     uint64_t orphan_timeout_ms;

@@ -69,6 +69,12 @@ const struct setting setting_table[] = {
     {POLICY(timers), SETTING_FLAG, LIVE, "off",
      "Time every task, not only samples and those with a subscriber.", ANY},
 
+    {FIELD(max_clients), SETTING_INTEGER, LIVE, "1024",
+     "Clients at once. Administrators have room for 16 more.", RANGE(1, 16384)},
+    {FIELD(max_user_clients), SETTING_INTEGER, LIVE, "256",
+     "Clients of one user, unless that is an administrator.", RANGE(1, 16384)},
+    {FIELD(max_user_objects), SETTING_INTEGER, LIVE, "1048576",
+     "Arrays, modules, buffers and loans of one user's clients.", RANGE(1, 1 << 30)},
     {FIELD(max_message), SETTING_SIZE, FIXED, "16M",
      "The largest message that a client may send.", RANGE(64 * KIB, GIB)},
     {FIELD(max_queued), SETTING_INTEGER, FIXED, "131072",
@@ -79,6 +85,16 @@ const struct setting setting_table[] = {
     {FIELD(max_unsent), SETTING_SIZE, FIXED, "16M",
      "Output that one client has not taken, at which its requests wait. It loses task and "
      "progress events from half of this on.", RANGE(MIB, MAX_SIZE)},
+    {FIELD(queue_memory), SETTING_SIZE, LIVE, "4G",
+     "All clients' unfinished requests and unsent output together; one user's may take half. "
+     "Beyond it, max_queued_bytes and max_unsent fall to 1M.", RANGE(4 * MIB, MAX_SIZE)},
+    {FIELD(hello_timeout_ms), SETTING_INTEGER, FIXED, "10000",
+     "How long a new connection has until its hello has succeeded.", RANGE(100, HOUR_MS)},
+    {FIELD(message_timeout_ms), SETTING_INTEGER, LIVE, "300000",
+     "How long one message may take to arrive.", RANGE(100, UINT32_MAX)},
+    {FIELD(read_timeout_ms), SETTING_INTEGER, LIVE, "10000",
+     "How long a client that is behind in taking a read's data may hold up another's tasks.",
+     RANGE(100, UINT32_MAX)},
 
     {FIELD(task_timeout_ms), SETTING_INTEGER, LIVE, "600000",
      "How long a launch may run; 0 for ever.", RANGE(0, UINT32_MAX)},

@@ -4,6 +4,7 @@ GRD_BIN names the folder with the programs (default build/bin), and GRD_TEST_DEV
 to test (default auto: the GPU, where there is one).
 """
 
+import contextlib
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ import socket
 import subprocess
 import tempfile
 import time
+import unittest
 from pathlib import Path
 
 from wire import Client
@@ -71,6 +73,12 @@ class Daemon:
         self.clients.append(Client(self.socket, **hello))
         return self.clients[-1]
 
+    def connect_as(self, user, group=None, groups=(), **hello):
+        """As another uid, whom `socket_mode` must admit."""
+        self.folder.chmod(0o711)
+        with acting_as(user, group, groups):
+            return self.connect(**hello)
+
     def environment(self):
         """For programs that should find this daemon."""
         return {**os.environ, "GRD_ADDRESS": str(self.socket)}
@@ -91,3 +99,20 @@ class Daemon:
             self.process.kill()
             self.process.wait()
             self.scratch.cleanup()
+
+
+@contextlib.contextmanager
+def acting_as(user, group=None, groups=()):
+    """Sockets that connect meanwhile are that user's, as far as the daemon can tell."""
+    if os.getuid() != 0:
+        raise unittest.SkipTest("only root can be another user")
+    own_group, own_groups = os.getegid(), os.getgroups()
+    try:
+        os.setgroups(groups)
+        os.setegid(user if group is None else group)
+        os.seteuid(user)
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(own_group)
+        os.setgroups(own_groups)

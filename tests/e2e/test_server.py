@@ -266,7 +266,7 @@ def test_source_that_waits_for_the_compiler_counts_as_queued_bytes(start_daemon)
 
 def test_a_strangers_message_is_small(tcp):
     with Client(tcp.url, greet=False) as client:
-        client.socket.send(" " * (1 << 20) + "{}")
+        client.socket.send(" " * (1 << 16) + "{}")
         assert client.reply(None)["error"]["code"] == "limit"
         with pytest.raises(ConnectionClosed):
             client.receive()

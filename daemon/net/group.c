@@ -1,4 +1,4 @@
-#include "daemon/api/group.h"
+#include "daemon/net/group.h"
 
 #include <grp.h>
 #include <stdlib.h>
