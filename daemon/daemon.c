@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -35,7 +36,8 @@ struct daemon {
     uv_timer_t alarm;
     uv_async_t waker;
     uv_timer_t watchdog;
-    uv_signal_t signals[3];
+    int signal_file;
+    uv_poll_t signals;
     struct server *server;
 
     enum phase phase;
@@ -176,9 +178,15 @@ static void on_pump(uv_prepare_t *pump)
     }
 }
 
-static void on_signal(uv_signal_t *handle, int number)
+static void on_signal(uv_poll_t *signals, int status, int events)
 {
-    struct daemon *daemon = handle->data;
+    (void)status;
+    (void)events;
+    struct daemon *daemon = signals->data;
+    int number = service_take_signal(daemon->signal_file);
+    if (!number) {
+        return;
+    }
     if (number == SIGHUP) {
         daemon->restart.is_asked = true;
     } else if (daemon->phase == PHASE_SERVING) {
@@ -237,7 +245,6 @@ static void read_trust_again(struct parts *parts)
 
 static void start_handles(struct daemon *daemon)
 {
-    static const int numbers[COUNT_OF(daemon->signals)] = {SIGTERM, SIGINT, SIGHUP};
     uv_prepare_init(&daemon->parts.loop, &daemon->pump);
     uv_idle_init(&daemon->parts.loop, &daemon->hurry);
     uv_timer_init(&daemon->parts.loop, &daemon->alarm);
@@ -249,11 +256,9 @@ static void start_handles(struct daemon *daemon)
     if (period_ms) {
         uv_timer_start(&daemon->watchdog, on_watchdog, 0, period_ms);
     }
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        uv_signal_init(&daemon->parts.loop, &daemon->signals[i]);
-        daemon->signals[i].data = daemon;
-        uv_signal_start(&daemon->signals[i], on_signal, numbers[i]);
-    }
+    uv_poll_init(&daemon->parts.loop, &daemon->signals, daemon->signal_file);
+    daemon->signals.data = daemon;
+    uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
 }
 
 static void start_parts(struct daemon *daemon)
@@ -306,10 +311,8 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
         }
         log_info(LOG_MAIN, "grd %s is ready on %s", GRD_VERSION, parts->local.name);
         service_notify("READY=1");
-        service_block_signals(false);
         uv_prepare_start(&daemon->pump, on_pump);
         uv_run(&parts->loop, UV_RUN_DEFAULT);
-        service_block_signals(true);
         log_info(LOG_MAIN, "stopped");
     }
     api_destroy(parts->api);
@@ -350,12 +353,14 @@ bool daemon_run(char **arguments, struct settings *settings, struct inheritance 
         .restart.parts = &daemon.parts,
     };
     struct parts *parts = &daemon.parts;
+    daemon.signal_file = service_open_signals();
+    if (daemon.signal_file < 0) {
+        return FAIL(error, ERROR_FAILED, "cannot make a signalfd: %s", strerror(errno));
+    }
     int code = uv_loop_init(&parts->loop);
     if (code != 0) {
         return FAIL(error, ERROR_FAILED, "cannot make the event loop: %s", uv_strerror(code));
     }
-    // Until the loop runs, and for good in the devices' threads.
-    service_block_signals(true);
     start_handles(&daemon);
     bool has_served = open_parts(&daemon, inheritance, error) && serve(&daemon, inheritance, error);
     devices_close(&parts->devices);
@@ -365,13 +370,11 @@ bool daemon_run(char **arguments, struct settings *settings, struct inheritance 
     credentials_fini(&parts->credentials);
 
     uv_walk(&parts->loop, close_handle, &daemon);
-    // That has put back their default action, which would spoil the exit status.
-    signal(SIGTERM, SIG_IGN);
-    signal(SIGINT, SIG_IGN);
     uv_run(&parts->loop, UV_RUN_DEFAULT);
     if (daemon.server) {
         server_destroy(daemon.server);
     }
     uv_loop_close(&parts->loop);
+    close(daemon.signal_file);
     return has_served;
 }

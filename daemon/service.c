@@ -1,17 +1,26 @@
 #include "daemon/service.h"
 
 #include <signal.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
+#include <unistd.h>
 
-void service_block_signals(bool is_blocked)
+int service_open_signals(void)
 {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGHUP);
-    pthread_sigmask(is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &signals, NULL);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+int service_take_signal(int descriptor)
+{
+    struct signalfd_siginfo taken;
+    return read(descriptor, &taken, sizeof(taken)) > 0 ? (int)taken.ssi_signo : 0;
 }
 
 bool service_adopt_listeners(struct listener *local, struct listener *remote, bool has_tls,

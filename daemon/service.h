@@ -4,8 +4,12 @@
 
 #include "daemon/net/listener.h"
 
-// SIGTERM, SIGINT and SIGHUP, for the calling thread and those that it starts.
-void service_block_signals(bool is_blocked);
+// Blocks SIGTERM, SIGINT and SIGHUP for good, and gives a descriptor to take them from, or -1. One
+// that comes during a restart then waits for the new image, where a handler's note would be lost.
+// Call it before any thread starts.
+int service_open_signals(void);
+// 0 if none has come.
+int service_take_signal(int descriptor);
 
 // Takes up the sockets that the manager has opened. A listener that gets none stays as it is.
 bool service_adopt_listeners(struct listener *local, struct listener *remote, bool has_tls,

@@ -186,8 +186,7 @@ static _Noreturn void leave(struct restart *restart, const struct halt_report *c
              restart_reason_names[restart->reason], parts->sched.counts.unfinished,
              verdict.rerun_count, verdict.interrupted_count);
 
-    // The mask and pending signals pass to the new image, which unblocks them when it is ready.
-    service_block_signals(true);
+    // Pending signals pass to the new image.
     if (restart->stops_afterwards) {
         raise(SIGTERM);
     } else if (restart->is_asked && restart->reason != RESTART_UPGRADE) {

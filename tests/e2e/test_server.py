@@ -4,9 +4,11 @@ import concurrent.futures
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -344,3 +346,16 @@ def test_sigterm_does_not_wait_for_ever(start_daemon):
     daemon.process.send_signal(signal.SIGTERM)
     assert daemon.process.wait(30) == 0
     assert "1 tasks unfinished" in daemon.log()
+
+
+@pytest.mark.cpu
+def test_no_thread_takes_a_signal_that_a_restart_would_lose(start_daemon):
+    daemon = start_daemon()
+    tools = Toolbox(daemon.connect(resumes=True))
+    tools.client.wait(tools.crash(bad=False))
+    for status in Path(f"/proc/{daemon.process.pid}/task").glob("*/status"):
+        blocked = int(re.search(r"SigBlk:\s*(\w+)", status.read_text())[1], 16)
+        assert all(blocked >> (number - 1) & 1 for number in (signal.SIGTERM, signal.SIGHUP))
+    assert tools.client.reply(tools.crash())["error"]["code"] == "fault"
+    daemon.process.send_signal(signal.SIGTERM)
+    assert daemon.process.wait(30) == 0

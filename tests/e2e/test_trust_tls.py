@@ -1,6 +1,7 @@
 """TLS on the TCP listener, and the files that hold the daemon's secrets."""
 
 import http.client
+import shutil
 import signal
 import socket
 import ssl
@@ -168,3 +169,32 @@ def test_an_upgrade_checks_the_files_and_then_takes_them(start_daemon, tmp_path,
         dial(daemon, trusting(pair))
     daemon.token = "renewed"
     dial(daemon, trusting(pair))
+
+
+def test_an_inherited_socket_beyond_loopback_needs_tls_too(tmp_path):
+    with socket.create_server(("0.0.0.0", 0)) as listener:
+        script = 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0'
+        command = ["sh", "-c", script, "sh", BIN / "grd", "--socket", tmp_path / "s"]
+        result = subprocess.run(command, stdin=listener, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    assert "only loopback addresses are served without tls_certificate" in result.stderr
+
+
+def test_a_compiler_reads_no_secret_even_among_its_own_files(start_daemon, tmp_path):
+    for name in ("bin", "include", "lib/gcc/target/1"):
+        (tmp_path / name).mkdir(parents=True)
+    compiler, include = tmp_path / "bin/c++", tmp_path / "include"
+    compiler.write_text(
+        f'#!/bin/sh\n[ "$1" = -print-search-dirs ] && exec echo "install: {tmp_path}/lib/gcc/'
+        f'target/1/"\nexec {shutil.which("g++")} "$@"\n'
+    )
+    compiler.chmod(0o755)
+    (include / "open.h").write_text("#error can be read\n")
+    files = {"token_file": include / "a", "admin_token_file": include / "b", **make_pair(include)}
+    client = start_daemon(listen="127.0.0.1:0", host_compiler=compiler, **files).connect()
+    if not client.call("status")["compilers_confined"]:
+        pytest.skip("needs Landlock")
+    for path in (include / "open.h", *files.values()):
+        reply = client.reply(client.send("module", source=f'#include "{path}"', kernels=[]))
+        words = "can be read" if path.name == "open.h" else "Permission denied"
+        assert words in reply["error"]["log"]
