@@ -2,7 +2,7 @@
 # objects, they are found before the compiler's library is.
 add_library(grd_stage OBJECT compiler.c device.c stage.c)
 target_link_libraries(grd_stage PUBLIC grd_api)
-foreach(name clock_gettime getpwuid schema_create schema_destroy uv_queue_work)
+foreach(name clock_gettime schema_create schema_destroy uv_queue_work)
     target_link_options(grd_stage INTERFACE LINKER:--wrap=${name})
 endforeach()
 

@@ -7,7 +7,6 @@
 #include "tests/injection/compiler.h"
 #include "tests/sim/check.h"
 
-#include <pwd.h>
 #include <unistd.h>
 
 #define MAX_TURNS 1000000
@@ -24,7 +23,6 @@ static struct list errands = {&errands, &errands};
 
 // The linker puts these in place of the real ones.
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
-struct passwd *__wrap_getpwuid(uid_t user);
 struct schema *__wrap_schema_create(void);
 struct schema *__real_schema_create(void);
 void __wrap_schema_destroy(struct schema *schema);
@@ -37,13 +35,6 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
     fake_now_ns += NS_PER_US;
     *time = (struct timespec){(time_t)(fake_now_ns / NS_PER_S), (long)(fake_now_ns % NS_PER_S)};
     return 0;
-}
-
-// What the real one caches would look like a leak.
-struct passwd *__wrap_getpwuid(uid_t user)
-{
-    (void)user;
-    return NULL;
 }
 
 // Making it takes longer than most runs do, so all stages share one.
