@@ -220,10 +220,11 @@ bool api_flush(struct api *api)
     struct list touched;
     list_init(&touched);
     list_splice(&touched, &api->touched);
-    for (struct client *client; (client = list_first(&touched, struct client, in_touched));) {
+    for (struct client *client; (client = list_pop(&touched, struct client, in_touched));) {
         loans_watch_for_jam(client);
         has_more |= requests_resume(client);
         events_flush(client);
+        // What it was touched for meanwhile is about to be done.
         list_remove(&client->in_touched);
         if (client->channel) {
             client->channel->update(client->channel);

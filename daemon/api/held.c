@@ -43,7 +43,7 @@ void request_hold(const struct request *request, const struct error *refusal)
 
 static void unindex(struct client *client, struct held *held)
 {
-    if (held->hh.tbl) {
+    if (client->held_by_id && held->hh.tbl) {
         HASH_DELETE(hh, client->held_by_id, held);
         held->hh.tbl = NULL;
     }
@@ -52,7 +52,7 @@ static void unindex(struct client *client, struct held *held)
     if (tag) {
         list_remove(&held->in_tag);
     }
-    if (tag && list_is_empty(&tag->members)) {
+    if (tag && client->held_tags && list_is_empty(&tag->members)) {
         HASH_DELETE(hh, client->held_tags, tag);
         free(tag);
     }

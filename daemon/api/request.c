@@ -94,9 +94,8 @@ static bool must_wait(const struct request *request)
 {
     // Even the requests of one message can make any number of edges.
     const struct client *client = request->client;
-    return client->name &&
-           (client_is_outbox_full(client) || client->turn.is_over ||
-            (!client->is_jammed && (client_is_busy(client) || objects_hold_up(request))));
+    return client_is_outbox_full(client) || (client->name && client->turn.is_over) ||
+           (!client->is_jammed && (client_is_busy(client) || objects_hold_up(request)));
 }
 
 static bool may_pass(const struct request *request)
@@ -146,9 +145,7 @@ static void receive(struct request *request, const struct error *refusal)
     if (!take_id(request, &error) && !refusal) {
         refusal = &error;
     }
-    if (!client->name && client_is_outbox_full(client)) {
-        buffer_fini(&request->storage);
-    } else if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
+    if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
         request_serve(request, refusal);
     } else if (client->is_dismissed) {
         buffer_fini(&request->storage);

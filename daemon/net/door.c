@@ -188,8 +188,8 @@ static struct source *source_find(struct door *door, struct source_key key)
 
 static void make_room(struct door *door)
 {
-    struct source *largest = door->sources;
-    for (struct source *source = largest; source; source = source->hh.next) {
+    struct source *largest = list_first(&door->newcomers, struct newcomer, in_door)->source;
+    for (struct source *source = door->sources; source; source = source->hh.next) {
         largest = source->count > largest->count ? source : largest;
     }
     turn_away(list_first(&largest->newcomers, struct newcomer, in_source), LIMIT_NEWCOMERS);
