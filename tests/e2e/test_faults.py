@@ -1,7 +1,5 @@
 """Kernels that fault or hang, and what that costs the others."""
 
-import time
-
 import pytest
 
 from harness import wait_until
@@ -75,12 +73,13 @@ def test_only_its_user_hears_whose_fault_it_was(tcp):
         assert remote.events_of("fault") == [{"event": "fault", **fault}]
 
 
-def test_what_follows_a_fault_fails_only_if_it_needs_it(vandal):
-    client = vandal.client
+def test_what_follows_a_fault_fails_only_if_it_needs_it(daemon):
+    # On a GPU, a launch of its own beside the crash would be a second suspect.
+    client = daemon.connect(resumes=True, execution="sync")
+    vandal = Toolbox(client)
     bad, good, fed = vandal.ints(2), vandal.ints(), vandal.ints()
     crash = vandal.crash(out=bad)
     dependent = vandal.nap(0, fed, reads=bad)
-    time.sleep(0.005)
     independent = vandal.nap(0, good)
     assert error_of(client, crash).startswith("fault")
     assert error_of(client, dependent).startswith("dependency_failed")

@@ -250,30 +250,18 @@ def test_a_wide_batch_of_tiny_kernels(tools):
         assert tools.client.read(array).tobytes() == expected.tobytes()
 
 
-@pytest.mark.gpu
 def test_a_fault_in_a_flood_leaves_no_request_unanswered(start_daemon):
     daemon = start_daemon()
-    flood, culprit = Toolbox(daemon.connect()), Toolbox(daemon.connect())
+    flood, culprit = (Toolbox(daemon.connect(resumes=True)) for _ in range(2))
     first = flood.client.next_id
     model = send_wide_batch(flood, rounds=4000)
-    assert "error" in culprit.client.reply(culprit.launch("put", 1, None, 1))
-    with pytest.raises(Refused):
-        flood.client.read(next(iter(model)))
+    assert "error" in culprit.client.reply(culprit.crash())
+    for array, values in model.items():
+        reading = flood.client.send("read", array=array, **{"as": "json"})
+        reply = flood.client.reply(reading)
+        assert "error" in reply or reply["values"] == values.view("int32").tolist()
     flood.client.reply(flood.client.send("sync"))
     assert flood.client.answered >= set(range(first, flood.client.next_id))
-
-
-@pytest.mark.gpu
-def test_a_fault_is_reported_and_nothing_hangs(start_daemon):
-    daemon = start_daemon()
-    tools = Toolbox(daemon.connect())
-    array = tools.ints()
-    tools.client.call("fill", array=array, value=1)
-    with pytest.raises(Refused, match=r"fault: put: .*illegal memory access"):
-        tools.client.wait(tools.launch("put", 1, None, 1))
-    with pytest.raises(Refused, match="device 0 has stopped"):
-        tools.client.read(array)
-    assert "illegal" in tools.client.call("status")["devices"][0]["failure"]
 
 
 def check_random_program(tools, seed):

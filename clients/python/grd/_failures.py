@@ -64,8 +64,8 @@ class Failures:
         if refusal and (cause := self._causes.get(int(refusal[1]))):
             text = f"not run, because an earlier call on this connection was refused: {cause}"
         if log:
-            # The message is usually the log's first error.
-            text = log.rstrip() if text in log else f"{text}\n{log.rstrip()}"
+            # The message usually quotes the log's first error.
+            text = log.rstrip() if text.split(": ", 1)[-1] in log else f"{text}\n{log.rstrip()}"
         if origin:
             text += f"\n  caused by {describe(origin)}"
         error = make_error(fields["code"], text, log)
