@@ -25,7 +25,6 @@ add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/build.c api/ca
                            api/transfer.c api/user.c api/waiter.c api/work.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
 
-pkg_check_modules(tls REQUIRED IMPORTED_TARGET libssl)
 add_library(grd_net STATIC net/connection.c net/credentials.c net/door.c net/group.c net/guard.c
                            net/http.c net/listener.c net/peer.c net/remnant.c net/server.c
                            net/tls.c)

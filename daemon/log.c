@@ -7,7 +7,10 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #define MAX_LINES_PER_WINDOW 60
 #define WINDOW_NS (60 * NS_PER_S)
@@ -28,6 +31,8 @@ static const char *const component_names[] = {
 };
 
 static const char *const level_names[] = {"error", "warning", "info", "debug"};
+// As in syslog.
+static const int journal_priorities[] = {3, 4, 6, 7};
 
 // Kept relative to the initial level, so that zero is right.
 static atomic_int levels_above_warning[LOG_COMPONENT_COUNT];
@@ -70,6 +75,18 @@ static bool ration(const char *format, struct buffer *note)
     return count <= MAX_LINES_PER_WINDOW;
 }
 
+// The journal has times of its own, and takes a priority from the start of each line.
+static bool goes_to_journal(void)
+{
+    const char *stream = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char own[48] = "";
+    if (stream && fstat(STDERR_FILENO, &status) == 0) {
+        snprintf(own, sizeof(own), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    }
+    return own[0] && strcmp(stream, own) == 0;
+}
+
 void log_write(enum log_component component, enum log_level level, const char *format, ...)
 {
     struct buffer note = {0};
@@ -89,8 +106,12 @@ void log_write(enum log_component component, enum log_level level, const char *f
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&now.tv_sec, &calendar));
 
     struct buffer line = {0};
-    buffer_format(&line, "%s.%03ldZ %s %s: ", stamp, now.tv_nsec / 1000000, level_names[level],
-                  component_names[component]);
+    if (goes_to_journal()) {
+        buffer_format(&line, "<%d>%s: ", journal_priorities[level], component_names[component]);
+    } else {
+        buffer_format(&line, "%s.%03ldZ %s %s: ", stamp, now.tv_nsec / 1000000, level_names[level],
+                      component_names[component]);
+    }
     text_append_printable(&line, message);
     buffer_append(&line, note.data, note.size);
     buffer_append_string(&line, "\n");

@@ -156,6 +156,11 @@ static void keep_message_memory(void)
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
 }
 
+static void *reallocate_bytes(void *memory, size_t size)
+{
+    return reallocate_array(memory, size, 1);
+}
+
 static int run(struct settings *settings, int count, char **arguments, struct error *error)
 {
     static struct inheritance inheritance;
@@ -170,6 +175,8 @@ static int run(struct settings *settings, int count, char **arguments, struct er
     settings_apply_log_levels(settings);
     raise_descriptor_limit();
     keep_message_memory();
+    // In places libuv aborts if it cannot allocate.
+    uv_replace_allocator(allocate, reallocate_bytes, allocate_array, free);
     signal(SIGPIPE, SIG_IGN);
     bool has_run = settings_choose_paths(settings, error) &&
                    daemon_run(arguments, settings, &inheritance, error);

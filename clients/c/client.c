@@ -82,7 +82,7 @@ static bool choose_staging(grd_client *client, uint64_t flags, bool *is_wanted)
 {
     const char *chosen = option_or_variable(NULL, "GRD_STAGING");
     bool is_off = chosen && strcmp(chosen, "off") == 0;
-    uint64_t unknown = flags & ~(uint64_t)GRD_OPTION_NO_STAGING;
+    uint64_t unknown = flags & ~(uint64_t)(GRD_OPTION_NO_STAGING | GRD_OPTION_PASSIVE);
     if (unknown) {
         client_fail(client, GRD_ERROR_BAD_REQUEST, "%#" PRIx64 " is not a grd_option", unknown);
         return false;
@@ -140,6 +140,9 @@ static bool greet(grd_client *client, const struct grd_options *options)
         if (fields[i][1]) {
             json_put_string(hello, fields[i][0], fields[i][1]);
         }
+    }
+    if (options->flags & GRD_OPTION_PASSIVE) {
+        json_put_flag(hello, "passive", true);
     }
     json_end_object(hello);
     client->greeting = session_open(client, hello);

@@ -110,7 +110,7 @@ int main(int argc, char **argv)
         {0},
     };
     setlocale(LC_CTYPE, "");
-    struct grd_options options = {.name = "grctl"};
+    struct grd_options options = {.name = "grctl", .flags = GRD_OPTION_PASSIVE};
     bool wants_json = false;
     for (int choice; (choice = getopt_long(argc, argv, "a:jhV", choices, NULL)) != -1;) {
         switch (choice) {

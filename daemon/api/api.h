@@ -83,6 +83,8 @@ void client_disconnect(struct client *client);
 
 // Its remnant has closed. The client is kept for a while yet, so that it can resume.
 void client_lose_remnant(struct client *client);
+// Lets a client that has no connection go after so long, unless it has resumed.
+void client_keep_for(struct client *client, uint64_t grace_ns);
 
 // These may overwrite the message.
 void client_receive_text(struct client *client, char *text, size_t size);

@@ -78,6 +78,7 @@ struct client {
     char *name;         // NULL until it has said hello
     struct user *owner; // likewise
     bool is_admin;
+    bool is_passive; // a drain does not wait for it
     bool is_dismissed;
     bool has_own_execution;
     enum execution execution;

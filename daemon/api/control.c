@@ -71,7 +71,7 @@ uint64_t control_step(struct api *api, uint64_t now_ns)
     }
     size_t count = 0;
     list_each(client, &api->clients, const struct client, in_api) {
-        bool is_at_work = client->entity.task_count || !is_drainer(client);
+        bool is_at_work = !client->is_passive && (client->entity.task_count || !is_drainer(client));
         count += client->name && !client->is_dismissed && is_at_work;
     }
     if (count && now_ns < api->drain_until_ns) {

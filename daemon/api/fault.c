@@ -75,15 +75,15 @@ static void faults_add(struct api *api, struct fault fault)
     }
 }
 
-void faults_note_launch(const struct work *work)
+static void note_launch(const struct work *work, const struct error *error)
 {
     const struct client *client = work->client;
     const struct task *task = &work->task;
     log_warning(LOG_API, "%s on device %u, by client %ju (%s) of user %s: %s",
-                error_code_name(task->failure->code), task->engine->index, client->number,
-                client->name, client->user, task->failure->message);
+                error_code_name(error->code), task->engine->index, client->number, client->name,
+                client->user, error->message);
     faults_add(client->api, (struct fault){
-                                .error = *task->failure,
+                                .error = *error,
                                 .device = task->engine->index,
                                 .client = client->number,
                                 .user = work->user,
@@ -91,6 +91,11 @@ void faults_note_launch(const struct work *work)
                                 .client_name = allocate_string(client->name),
                                 .user_name = allocate_string(client->user),
                             });
+}
+
+void faults_note_launch(const struct work *work)
+{
+    note_launch(work, work->task.failure);
 }
 
 static uint64_t strikes_at(const struct offender *offender, uint64_t now_ns)
@@ -179,6 +184,18 @@ static void note_nameless(struct api *api, const struct verdict *verdict)
     faults_add(api, fault);
 }
 
+// One that had failed already, by its deadline say, keeps that outcome. The fault still shows.
+static void answer_culprit(const struct verdict *verdict)
+{
+    struct task *culprit = verdict->culprit;
+    work_answer(work_of(culprit));
+    if (culprit->failure->code != ERROR_FAULT) {
+        struct error error;
+        error_set(&error, ERROR_FAULT, "%.120s: %s", culprit->name, verdict->cause);
+        note_launch(work_of(culprit), &error);
+    }
+}
+
 void faults_note_restart(struct api *api, enum restart_reason reason, const struct verdict *verdict)
 {
     const struct sched *sched = api->options.sched;
@@ -188,7 +205,7 @@ void faults_note_restart(struct api *api, enum restart_reason reason, const stru
         list_each(client, &api->clients, struct client, in_api) {
             client->entity.probation_until_ns *= client->entity.is_blamed;
         }
-        work_answer(work_of(verdict->culprit));
+        answer_culprit(verdict);
     } else if (verdict->cause) {
         note_nameless(api, verdict);
     }

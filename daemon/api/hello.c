@@ -38,11 +38,15 @@ static void end_grace(struct alarm *grace)
     client_disconnect(CONTAINER_OF(grace, struct client, grace));
 }
 
+void client_keep_for(struct client *client, uint64_t grace_ns)
+{
+    alarm_set(&client->grace, &client->api->alarms, clock_now_ns() + grace_ns, end_grace);
+}
+
 void client_lose_remnant(struct client *client)
 {
-    uint64_t grace_ns = client_settings(client)->resume_grace_ms * NS_PER_MS;
     client->channel = NULL;
-    alarm_set(&client->grace, &client->api->alarms, clock_now_ns() + grace_ns, end_grace);
+    client_keep_for(client, client_settings(client)->resume_grace_ms * NS_PER_MS);
 }
 
 // One that still has a working connection has lost nothing to a restart. What was written to that
@@ -110,7 +114,7 @@ static bool admit(struct client *client, const char *token, struct error *error)
         return FAIL(error, ERROR_UNAUTHORIZED,
                     "\"token\" is missing or wrong; the daemon's token_file has it");
     }
-    if (api->drain_until_ns) {
+    if (api->drain_until_ns && !client->is_passive) {
         return FAIL(error, ERROR_CANCELLED, "the daemon is draining, and takes no new client");
     }
     bool is_admin = user->id == 0 || user->id == geteuid() || user->id == ADMIN_TOKEN_USER ||
@@ -135,6 +139,7 @@ bool serve_hello(struct request *request, struct error *error)
     if (json_get(json, "resume")) {
         return resume(client, json_get_string(json, "resume", ""), error);
     }
+    client->is_passive = json_get_flag(json, "passive");
     if (!admit(client, json_get_string(json, "token", ""), error)) {
         return FAIL_AT(error, "hello: ");
     }

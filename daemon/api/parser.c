@@ -1,5 +1,7 @@
 #include "daemon/api/parser.h"
 
+#include "base/allocate.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <uchar.h>
@@ -19,6 +21,7 @@ struct cursor {
     char *at;
     char *end;
     const char *complaint; // if there is more to say than where
+    bool lacks_memory;
 };
 
 // NUL at the end, where it matches nothing.
@@ -61,9 +64,11 @@ static inline cJSON *node_take(struct cursor *cursor)
 {
     struct parser *parser = cursor->parser;
     if (!parser->blocks || parser->used == BLOCK_NODES) {
-        struct node_block *block = malloc(sizeof(*block));
+        // Without the first, which is kept, not even a request's id could be read.
+        struct node_block *block =
+            parser->blocks ? malloc(sizeof(*block)) : allocated(malloc(sizeof(*block)));
         if (!block) {
-            complain(cursor, ": no host memory for more");
+            cursor->lacks_memory = true;
             return NULL;
         }
         block->older = parser->blocks;
@@ -262,6 +267,10 @@ const cJSON *parser_read(struct parser *parser, char *text, size_t size, struct 
     cJSON *root = node_take(&cursor);
     if (root && read_value(&cursor, root, 0) && !peek_token(&cursor) && cursor.at == cursor.end) {
         return root;
+    }
+    if (cursor.lacks_memory) {
+        error_set(error, ERROR_OUT_OF_MEMORY, "no host memory to read so long a message");
+        return NULL;
     }
     error_set(error, ERROR_BAD_REQUEST, "malformed JSON at byte %td%s", cursor.at - text,
               cursor.complaint);

@@ -1,5 +1,6 @@
 #include "daemon/api/request.h"
 
+#include "base/reserve.h"
 #include "daemon/api/object.h"
 #include "daemon/api/sync.h"
 #include "protocol/frame.h"
@@ -41,6 +42,15 @@ static bool makes_object(enum operation operation)
            operation == OPERATION_BUFFER || operation == OPERATION_BORROW;
 }
 
+// These need next to no memory, and let a client that has work find out and make room.
+static bool passes_shortage(const struct request *request, enum operation operation)
+{
+    return operation == OPERATION_FREE || operation == OPERATION_RELEASE ||
+           operation == OPERATION_CANCEL || operation == OPERATION_UNPUBLISH ||
+           operation == OPERATION_STATUS ||
+           (operation == OPERATION_HELLO && json_get(request->json, "resume"));
+}
+
 static bool admit_and_serve(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -57,6 +67,11 @@ static bool admit_and_serve(struct request *request, struct error *error)
     if (!client->name && operation != OPERATION_HELLO) {
         return FAIL(error, client->peer.is_local ? ERROR_BAD_REQUEST : ERROR_UNAUTHORIZED,
                     "the first request must be \"hello\", with id 0");
+    }
+    // A client that has lost a request or a reply must see nothing that would depend on it.
+    if (client->outbox.has_failed || (!reserve_fill() && !passes_shortage(request, operation))) {
+        return FAIL(error, ERROR_OUT_OF_MEMORY,
+                    "the daemon is short of host memory, and takes on nothing new for now");
     }
     if (client->is_poisoned && schema_is_task(schema, operation)) {
         return FAIL(error, ERROR_DEPENDENCY_FAILED,
@@ -148,6 +163,10 @@ static void receive(struct request *request, const struct error *refusal)
     if (list_is_empty(&client->held) ? !must_wait(request) : may_pass(request)) {
         request_serve(request, refusal);
     } else if (client->is_dismissed) {
+        buffer_fini(&request->storage);
+    } else if (client->outbox.has_failed || reserve_is_low()) {
+        // Holding more could use up the reserve, which would end every client.
+        client->outbox.has_failed = true;
         buffer_fini(&request->storage);
     } else {
         request_hold(request, refusal);

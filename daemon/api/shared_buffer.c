@@ -14,6 +14,9 @@
 // Each takes a descriptor.
 #define MAX_BUFFERS_PER_CLIENT 1024
 
+// Filling or emptying a mapping locks the whole address space, which the loop needs too.
+#define STEP_SIZE MIB
+
 static uint64_t budget_bytes(const struct api *api)
 {
     uint64_t allowed = uv_get_constrained_memory();
@@ -24,8 +27,8 @@ static uint64_t budget_bytes(const struct api *api)
 static void unmake(uv_work_t *labour)
 {
     const struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
-    if (buffer->bytes) {
-        munmap(buffer->bytes, buffer->footprint);
+    for (uint64_t at = 0; buffer->bytes && at < buffer->footprint; at += STEP_SIZE) {
+        munmap(buffer->bytes + at, min_u64(STEP_SIZE, buffer->footprint - at));
     }
     if (buffer->descriptor >= 0) {
         close(buffer->descriptor);
@@ -110,7 +113,7 @@ static void make(uv_work_t *labour)
     }
     char *bytes = buffer->descriptor < 0 ? MAP_FAILED
                                          : mmap(NULL, buffer->footprint, PROT_READ | PROT_WRITE,
-                                                MAP_SHARED | MAP_POPULATE, buffer->descriptor, 0);
+                                                MAP_SHARED, buffer->descriptor, 0);
     if (bytes == MAP_FAILED) {
         error_set(&buffer->failure, ERROR_OUT_OF_MEMORY, "buffer: cannot get %s of memory: %s",
                   text_size(buffer->size).text, strerror(errno));
@@ -118,6 +121,9 @@ static void make(uv_work_t *labour)
     }
     buffer->bytes = bytes;
     madvise(bytes, buffer->footprint, MADV_DONTFORK);
+    for (uint64_t at = 0; at < buffer->footprint; at += STEP_SIZE) {
+        madvise(bytes + at, min_u64(STEP_SIZE, buffer->footprint - at), MADV_POPULATE_WRITE);
+    }
     struct device *device = buffer->pinner ? buffer->pinner->device : NULL;
     buffer->is_ready = !device ||
                        device->ops->pin(device, bytes, buffer->footprint, &buffer->failure) ||

@@ -81,7 +81,7 @@ void work_enter(struct work *work, enum execution execution, uint64_t queued_ns)
         pending_begin(client, &work->pending, work->task.request);
     }
     sched_submit(&client->entity, &work->task, execution, queued_ns);
-    work->size += work->storage.capacity + work->task.node.parent_count * GRAPH_BYTES_PER_EDGE;
+    work->size += work->storage.capacity + node_cost_bytes(&work->task.node);
     client->task_bytes += work->size;
     events_task_queued(work);
 }

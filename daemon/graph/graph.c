@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define BYTES_PER_EDGE 128
+#define BYTES_PER_HOLD 64
+
 struct order {
     struct range range;
     struct node *writer;
@@ -100,9 +103,23 @@ static void add_parent(struct node *node, struct node *parent)
         (struct edge){.parent = parent, .child = node, .parent_number = parent->number};
 }
 
+// Cutting a range copies the holds of its readers.
+static size_t count_holds_across(const struct range_map *map, uint64_t offset)
+{
+    const struct order *order = offset ? (const struct order *)range_map_find(map, offset - 1) : 0;
+    size_t count = 0;
+    if (order && order->range.end > offset) {
+        list_each(hold, &order->readers, const struct hold, in_range) {
+            count++;
+        }
+    }
+    return count;
+}
+
 static void add_use(struct node *node, const struct use *use, bool is_write)
 {
     struct range_map *map = &use->resource->order;
+    node->holds_made += count_holds_across(map, use->begin) + count_holds_across(map, use->end);
     range_each(order, struct order, range_map_cut(map, use->begin, use->end), use->end) {
         // The readers already follow the writer.
         if (!is_write || list_is_empty(&order->readers)) {
@@ -116,6 +133,7 @@ static void add_use(struct node *node, const struct use *use, bool is_write)
             order->writer = node;
         } else {
             hold_add(order, node);
+            node->holds_made++;
         }
     }
     if (is_write) {
@@ -145,6 +163,11 @@ void graph_add(struct node *node, bool reads_overlap)
         list_append(&node->parents[i].parent->children, &node->parents[i].link);
     }
     node->parents_left = node->parent_count;
+}
+
+uint64_t node_cost_bytes(const struct node *node)
+{
+    return node->parent_count * BYTES_PER_EDGE + node->holds_made * BYTES_PER_HOLD;
 }
 
 void graph_remove(struct node *node, struct list *cut_edges)

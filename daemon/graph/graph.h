@@ -7,9 +7,6 @@
 #include "base/range_map.h"
 #include "protocol/parameter.h"
 
-// About what a node's memory grows by for each parent.
-#define GRAPH_BYTES_PER_EDGE 128
-
 struct resource {
     struct range_map order;  // as of the newest node
     struct range_map damage; // as of the nodes that have left: see damage.h
@@ -42,6 +39,7 @@ struct node {
     struct list children; // of edges
 
     struct list holds;
+    size_t holds_made; // for itself, and for the readers of ranges that it has cut
     uint64_t newest_child;
     struct edge few_parents[2];
 };
@@ -52,6 +50,9 @@ void resource_fini(struct resource *resource);
 // The caller has set the number and the uses. Unless `reads_overlap`, every use is ordered as a
 // write.
 void graph_add(struct node *node, bool reads_overlap);
+
+// About how much memory adding it has taken.
+uint64_t node_cost_bytes(const struct node *node);
 
 // Takes out a node whose parents have left, and moves the edges to its children onto `cut_edges`.
 void graph_remove(struct node *node, struct list *cut_edges);

@@ -31,6 +31,12 @@ static void save_client(struct saver *saver, const struct client *client, int so
     if (socket >= 0) {
         save_descriptor(saver, "socket", socket);
     }
+    // Time spent restarting does not count, since nobody can resume then.
+    if (client->grace.ring) {
+        uint64_t end_ns = client->grace.link.key;
+        save_time(saver, "grace_left_us", end_ns - min_u64(end_ns, clock_now_ns()));
+    }
+    save_flag(saver, "passive", client->is_passive);
     save_flag(saver, "left", client->is_dismissed);
     json_put_unsigned(out, "next_id", client->next_id);
     save_flag(saver, "has_been_quiet", client->has_been_quiet);
@@ -64,6 +70,7 @@ void *load_client(struct loader *loader, const cJSON *record)
     client->execution =
         json_get_string(record, "execution", "")[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
     client->secret = secret_of(json_get_string(record, "secret", ""));
+    client->is_passive = json_get_flag(record, "passive");
     client->is_dismissed = json_get_flag(record, "left");
     client->owner = user_find(loader->api, client_user(client), client->user);
     if (!client->is_dismissed) {
@@ -85,6 +92,8 @@ void *load_client(struct loader *loader, const cJSON *record)
     if (json_get(record, "socket")) {
         client->channel =
             remnant_create(loader->api->options.loop, (int)field_number(record, "socket"), client);
+    } else if (!client->is_dismissed && json_get(record, "grace_left_us")) {
+        client_keep_for(client, field_time_ns(record, "grace_left_us"));
     } else if (!client->is_dismissed) {
         client_lose_remnant(client);
     }
@@ -211,6 +220,11 @@ void save_api(struct saver *saver, struct api *api)
 {
     list_each(client, &api->clients, struct client, in_api) {
         int socket = client->channel ? client->channel->hand_over(client->channel) : -1;
+        if (client->outbox.has_failed) {
+            // It has lost replies, and so must not resume.
+            client->secret = secret_make();
+            socket = -1;
+        }
         if (client->name) {
             save_client(saver, client, socket);
             save_outbox(saver, client);

@@ -1,4 +1,5 @@
 // The old image's end of a handover.
+#include "base/reserve.h"
 #include "daemon/handover/handover.h"
 #include "daemon/handover/saver.h"
 
@@ -143,6 +144,10 @@ void handover_leave(struct parts *parts, enum restart_reason reason,
 {
     // Before any descriptor can be inherited.
     compiler_abort(parts->compiler);
+
+    // The state may need all that there is.
+    while (reserve_spend()) {
+    }
 
     // The first record lists the descriptors of all the others, so it is made last.
     struct saver saver = {.record_count = 1};

@@ -1,8 +1,7 @@
 #include "daemon/handover/saver.h"
 
 #include "base/allocate.h"
-
-#include <uthash.h>
+#include "base/hash.h"
 
 struct saved {
     const void *thing;

@@ -13,7 +13,9 @@ static void add_up(unsigned char *checksum, const char *text, size_t text_size, 
                    size_t data_size)
 {
     EVP_MD_CTX *context = allocated(EVP_MD_CTX_new());
-    EVP_DigestInit(context, EVP_sha256());
+    while (!EVP_DigestInit(context, EVP_sha256())) {
+        allocate_make_room(); // nothing else makes it fail
+    }
     EVP_DigestUpdate(context, text, text_size);
     EVP_DigestUpdate(context, data, data_size);
     EVP_DigestFinal(context, checksum, NULL);

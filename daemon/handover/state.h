@@ -1,6 +1,6 @@
 // The file in which a daemon leaves its state for its next process image: a header, then text, then
 // data. Each line of the text is a record, {"KIND": {...}}, as state.json describes. Records are
-// numbered from 0 and refer to earlier ones by number. See docs/restart.md before changing any.
+// numbered from 0 and refer to earlier ones by number. See docs/faults.md before changing any.
 #pragma once
 
 #include "daemon/api/parser.h"

@@ -1,6 +1,7 @@
 #include "daemon/net/server.h"
 
 #include "base/allocate.h"
+#include "base/reserve.h"
 #include "daemon/net/door.h"
 #include "daemon/net/http.h"
 #include "daemon/net/tls.h"
@@ -82,6 +83,17 @@ static void log_library_line(int level, const char *line)
     log_debug(LOG_NET, "libwebsockets (%d): %.*s", level, (int)strcspn(line, "\n"), line);
 }
 
+// libwebsockets drops a connection for which it cannot allocate. It frees with a size of 0.
+static void *reallocate_for_lws(void *memory, size_t size, const char *purpose)
+{
+    (void)purpose;
+    if (size == 0) {
+        free(memory);
+        return NULL;
+    }
+    return reserve_realloc(memory, size);
+}
+
 struct server *server_create(uv_loop_t *loop, struct api *api, const struct settings *settings,
                              const struct credentials *credentials, gid_t admin_group,
                              struct error *error)
@@ -126,6 +138,7 @@ struct server *server_create(uv_loop_t *loop, struct api *api, const struct sett
                         LWS_SERVER_OPTION_CREATE_VHOST_SSL_CTX |
                         LWS_SERVER_OPTION_DISABLE_OS_CA_CERTS;
     }
+    lws_set_allocator(reallocate_for_lws);
     lws_set_log_level(LLL_ERR | LLL_WARN, log_library_line);
     server->context = lws_create_context(&info);
     server->host = server->context ? lws_create_vhost(server->context, &info) : NULL;

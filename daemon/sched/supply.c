@@ -211,10 +211,13 @@ static void end_download(struct job *job)
     }
 }
 
-static void start_move(struct task *task, struct array *array, struct gap gap)
+static bool start_move(struct task *task, struct array *array, struct gap gap)
 {
     gap.end = min_u64(gap.end, gap.begin + MOVE_PIECE_SIZE);
-    struct move *move = allocated(malloc(sizeof(*move) + gap.end - gap.begin));
+    struct move *move = malloc(sizeof(*move) + gap.end - gap.begin);
+    if (!move) {
+        return false;
+    }
     *move = (struct move){
         .down.end = end_download,
         .up.end = end_upload,
@@ -226,6 +229,7 @@ static void start_move(struct task *task, struct array *array, struct gap gap)
     array->is_moving = true;
     task->job_count++;
     add_leg(move, &move->down, &task->entity->sched->engines[gap.source]);
+    return true;
 }
 
 enum task_state supply_task(struct task *task)
@@ -249,8 +253,12 @@ enum task_state supply_task(struct task *task)
         struct gap gap;
         if (!use->is_token && use->access & ACCESS_IN &&
             array_find_gap(use_array(use), use->begin, use->end, task->engine->index, &gap)) {
-            if (!use_array(use)->is_moving) {
-                start_move(task, use_array(use), gap);
+            if (!use_array(use)->is_moving && !start_move(task, use_array(use), gap)) {
+                error_set(&error, ERROR_OUT_OF_MEMORY,
+                          "%.120s: no host memory to bring its data from device %u", task->name,
+                          gap.source);
+                task_fail(task, &error);
+                return TASK_VOID;
             }
             state = TASK_PARKED;
         }

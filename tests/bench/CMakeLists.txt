@@ -12,4 +12,3 @@ if(TARGET cuda_headers)
     target_link_libraries(bench_native PRIVATE bench_measure cuda_headers ${CMAKE_DL_LIBS})
 endif()
 
-add_subdirectory(../chaos chaos)

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from toolbox import Toolbox
+from toolbox import SOURCE, Toolbox
 from wire import Client, ref
 
 
@@ -215,3 +215,24 @@ def test_a_fault_while_stopping_is_answered(daemon, vandal):
     daemon.process.terminate()
     assert vandal.client.reply(crash)["error"]["code"] in ("interrupted", "cancelled")
     assert daemon.process.wait(5) == 0
+
+
+def test_a_late_kernel_that_then_faults_is_reported(start_daemon):
+    daemon = start_daemon()
+    client = daemon.connect(resumes=True)
+    source = (
+        SOURCE
+        + """
+    __global__ void late(int *null) {
+        for (long long end = now_ns() + 300000000LL; now_ns() < end;) __nanosleep(200000);
+        *null = 1;
+    }"""
+    )
+    client.reply(client.launch(client.module(source, "late"), "late", 1, 1, None, timeout_ms=20))
+    wait_until(lambda: client.call("status")["restarts"])
+    faults = client.call("status")["recent_faults"]
+    assert [(each["code"], each["kernel"]) for each in faults] == [
+        ("timeout", "late"),
+        ("fault", "late"),
+    ]
+    assert "illegal memory access" in daemon.log()

@@ -114,6 +114,7 @@ def test_drain_waits_for_a_client_to_leave(tcp):
     command = [BIN / "grctl", "drain"]
     with subprocess.Popen(command, env=tcp.environment(), stdout=subprocess.PIPE) as drain:
         wait_until(lambda: client.call("status")["draining"])
+        assert "Draining:" in grctl(tcp, "status").stdout
         assert "draining" in run("saxpy", status=1, GRD_ADDRESS=tcp.url, GRD_TOKEN=tcp.token).stderr
         client.close()
         assert drain.stdout.read() == b"grd is stopping: 0 clients were cut off.\n"

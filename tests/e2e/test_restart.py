@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -339,3 +340,28 @@ def test_a_daemon_stops_with_clients_that_have_not_resumed(daemon, client):
     daemon.process.terminate()
     assert daemon.process.wait(30) == 0
     assert not daemon.socket.exists()
+
+
+@pytest.mark.cpu
+def test_further_restarts_do_not_lengthen_a_dead_clients_grace(start_daemon):
+    daemon = start_daemon(resume_grace_ms=1500)
+    dead, admin = daemon.connect(), daemon.connect(resumes=True)
+    dead.create("borrow", array=dead.zeros(1, exportable=True), access="inout")
+    admin.call("restart")
+    dead.close()
+
+    def has_gone():
+        time.sleep(0.2)
+        admin.call("restart")
+        return len(admin.call("status")["clients"]) == 1
+
+    wait_until(has_gone, 15)
+
+
+def test_an_upgrade_outlasts_a_hung_kernel(start_daemon):
+    daemon = start_daemon()
+    admin, tools = daemon.connect(resumes=True), Toolbox(daemon.connect(resumes=True))
+    tools.nap(20_000, timeout_ms=500)
+    wait_until(lambda: admin.call("status")["tasks"]["running"])
+    admin.call("restart")
+    assert admin.call("status")["restarts"] == 2

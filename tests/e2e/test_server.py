@@ -152,6 +152,14 @@ def test_each_component_has_a_log_level_and_names_stay_text(start_daemon):
     assert r"debug api: client 2 is two\x0alines\x1b[2J" in daemon.log()
 
 
+def test_the_journal_gets_priorities_in_place_of_times(tmp_path):
+    with open(tmp_path / "journal", "w") as journal:
+        status = os.fstat(journal.fileno())
+        environment = {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}
+        subprocess.run([BIN / "grd", "stray"], stderr=journal, env=environment, timeout=30)
+    assert (tmp_path / "journal").read_text() == '<3>main: "stray" is no option\n'
+
+
 def test_tcp_needs_the_token(tcp):
     assert (tcp.folder / "grd.sock.token").stat().st_mode & 0o777 == 0o600
     for fields in ({}, {"token": tcp.token[:-1]}, {"token": tcp.token + "0"}):
@@ -299,6 +307,20 @@ def test_edges_count_as_queued_bytes(start_daemon):
     wait_until(lambda: other.call("status")["tasks"]["queued"] > JAM_COUNT)
     assert other.call("status")["tasks"]["queued"] < JAM_COUNT + 500
     assert client.read(array).tolist() == list(range(400))
+
+
+def test_readers_of_cut_ranges_count_as_queued_bytes(start_daemon):
+    daemon = start_daemon(max_queued_bytes="2M")
+    tools = Toolbox(daemon.connect())
+    client, array = tools.client, tools.ints(400)
+    tools.jam(700, array)
+    launch = {"module": tools.module, "kernel": "nap", "grid": 1, "block": 1, "quiet": True}
+    ranges = [ref(array)] * 400 + [ref(array, offset=at, count=1) for at in range(400)]
+    client.send_batch([client.request("launch", args=[each, None, 0], **launch) for each in ranges])
+    other = daemon.connect()
+    wait_until(lambda: other.call("status")["tasks"]["queued"] > JAM_COUNT)
+    assert other.call("status")["tasks"]["queued"] < JAM_COUNT + 500
+    client.call("sync")
 
 
 def test_a_slow_subscriber_loses_events_but_no_reply(start_daemon):

@@ -41,7 +41,8 @@ class Client:
     def __init__(self, address, greet=True, options=None, resumes=False, **hello):
         self.address = str(address)
         self.options = {"max_size": None, "ping_interval": None, "close_timeout": 1}
-        self.options |= options or {}
+        # The socket listens before the devices are open, which can take a busy GPU seconds.
+        self.options |= {"open_timeout": TIMEOUT_S, **(options or {})}
         self.dial()
         self.resumes = resumes
         self.resume_count = 0

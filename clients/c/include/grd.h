@@ -80,6 +80,8 @@ const struct grd_error *grd_last_error(const grd_client *client);
 enum grd_option {
     // Keep no shared buffer for large transfers of ordinary memory; so does GRD_STAGING=off.
     GRD_OPTION_NO_STAGING = 1 << 0,
+    // The client only watches or administers, so a drain admits it and does not wait for it.
+    GRD_OPTION_PASSIVE = 1 << 1,
 };
 
 // Any string may be NULL.
