@@ -28,7 +28,7 @@ static void refuse(struct request *request, const struct error *error)
         !client->name && (!client->peer.is_local || client_is_outbox_full(client));
     if (request->is_quiet) {
         // The client is not listening, and its later tasks may count on this one.
-        uint64_t id = request->has_id ? request->id : client->next_id;
+        uint64_t id = request->has_id ? request->id : min_u64(client->next_id, JSON_MAX_INTEGER);
         client->poisoned_by = client->is_poisoned ? client->poisoned_by : id;
         client->is_poisoned = true;
         lapse_note_refusal(client, id, error);

@@ -38,7 +38,9 @@ static void save_client(struct saver *saver, const struct client *client, int so
     }
     save_flag(saver, "passive", client->is_passive);
     save_flag(saver, "left", client->is_dismissed);
-    json_put_unsigned(out, "next_id", client->next_id);
+    if (client->next_id <= JSON_MAX_INTEGER) {
+        json_put_unsigned(out, "next_id", client->next_id);
+    }
     save_flag(saver, "has_been_quiet", client->has_been_quiet);
     if (client->is_poisoned) {
         json_put_unsigned(out, "poisoned_by", client->poisoned_by);
@@ -76,7 +78,7 @@ void *load_client(struct loader *loader, const cJSON *record)
     if (!client->is_dismissed) {
         user_take(client->owner, LIMIT_CLIENTS);
     }
-    client->next_id = field_number(record, "next_id");
+    client->next_id = json_get_unsigned(record, "next_id", JSON_MAX_INTEGER + 1);
     client->has_been_quiet = json_get_flag(record, "has_been_quiet");
     client->is_poisoned = json_get(record, "poisoned_by");
     client->poisoned_by = field_number(record, "poisoned_by");

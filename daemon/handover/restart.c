@@ -180,6 +180,8 @@ static _Noreturn void leave(struct restart *restart, const struct halt_report *c
     sched_judge(&parts->sched, reports, &verdict);
     faults_note_restart(parts->api, restart->reason, &verdict);
     api_flush(parts->api);
+    // That may have served a held `release`, and the state has no form for a loan that has ended.
+    sched_issue(&parts->sched, clock_now_ns());
     log_info(LOG_MAIN,
              "restarting in place (%s) with %ju tasks unfinished: %zu run again, %zu are "
              "interrupted",

@@ -50,9 +50,6 @@ static void save_uses(struct saver *saver, const struct work *work)
     for (size_t i = 0; i < work->task.node.use_count; i++) {
         struct use use = work->task.node.uses[i];
         const struct binding *binding = &work->task.bindings[i];
-        if (is_socket_read(work)) {
-            use.begin = work->reading.offset * dtype_size(work->reading.dtype);
-        }
         json_begin_object(out, NULL);
         if (!use.is_token) {
             json_put_unsigned(out, "array", saver_find(saver, use_array(&use)));
@@ -249,6 +246,15 @@ static void load_use(struct loader *loader, struct work *work, const cJSON *fiel
     work_add_use(work, use, binding);
 }
 
+// What it has sent still counts among its inputs: a parent may have spoiled that since.
+static void skip_sent_pieces(struct loader *loader, struct work *work)
+{
+    const struct use *use = work->task.node.uses;
+    uint64_t next = work->reading.offset * dtype_size(work->reading.dtype);
+    loader_require(loader, use->begin <= next && next <= use->end, "it reads outside its range");
+    work->task.bytes_issued = next - use->begin;
+}
+
 static void load_particulars(struct loader *loader, struct work *work, const cJSON *record)
 {
     struct command *command = &work->task.job.command;
@@ -292,6 +298,11 @@ static void load_outcome(struct loader *loader, struct work *work, const cJSON *
                   "%.120s may have started while grd restarted because a kernel had hung",
                   task->name);
     }
+    if (!failure && work->client->is_dismissed && is_socket_read(work)) {
+        // It would wait for ever for room in an outbox that nobody empties.
+        failure = allocate(sizeof(*failure));
+        error_set(failure, ERROR_CANCELLED, "its client has left");
+    }
     const char *ticket = json_get_string(record, "ticket", NULL);
     if (failure) {
         sched_cancel(task, failure);
@@ -316,6 +327,9 @@ void *load_task(struct loader *loader, const cJSON *record)
     const cJSON *use = NULL;
     cJSON_ArrayForEach(use, json_get(record, "uses")) {
         load_use(loader, work, use, &labels);
+    }
+    if (is_socket_read(work) && task->node.use_count) {
+        skip_sent_pieces(loader, work);
     }
     task->devices &= field_number(record, "devices");
     task->is_timed = json_get_flag(record, "timed");

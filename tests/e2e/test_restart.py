@@ -155,6 +155,21 @@ def test_a_borrowers_mapping_stays_good(daemon, client, restart):
     assert client.call("borrow", array=array, access="in")["allocation"] == loan["allocation"]
 
 
+def test_a_loan_that_is_released_at_the_last_moment_stays_so(client):
+    """So many syncs hold the `release` up, until the fault's reply ends them."""
+    tools = Toolbox(client)
+    client.wait(tools.crash(bad=False))
+    gate, out = client.zeros(1, "int32", exportable=True), tools.ints(2)
+    loan = client.create("borrow", array=gate, access="inout")
+    crash = {"module": tools.crashes, "kernel": "stray", "grid": 1, "block": 1}
+    requests = [client.request("launch", args=[ref(out), True], **crash)]
+    requests += [client.request("sync") for _ in range(1024)]
+    requests.append(client.request("release", loan=loan))
+    client.wait(client.send_batch(requests)[-1])
+    reading = client.send("read", array=gate)
+    wait_until(lambda: client.is_answered(reading), 5)
+
+
 def test_a_module_that_compiles_is_compiled_again(daemon, client):
     admin = daemon.connect(resumes=True)
     module = client.send("module", source=f"{SOURCE}// {os.urandom(8).hex()}", kernels=["put"])
@@ -174,6 +189,17 @@ def test_a_read_goes_on_where_it_was(daemon, restart):
     restart()
     assert client.payload(reading) == values.tobytes()
     assert client.resume_count == 1
+
+
+def test_a_read_that_has_sent_spoiled_data_still_fails(daemon):
+    client = daemon.connect(resumes=True, options={"max_queue": 1})
+    tools, admin = Toolbox(client), daemon.connect(resumes=True)
+    array = tools.ints(16 << 20)
+    tools.nap(300, ref(array, count=1), timeout_ms=20)
+    reading = client.send("read", array=array)
+    wait_until(lambda: admin.call("status")["tasks"]["failed"])
+    admin.call("restart")
+    assert client.reply(reading)["error"]["code"] == "dependency_failed"
 
 
 def test_an_upgrade_loses_no_task(daemon, client, tools):
@@ -235,6 +261,16 @@ def test_only_the_secret_and_its_user_resume_and_only_after_a_restart(tcp):
         Client(tcp.url, token=tcp.token, resume=client.hello["resume"])
     client.call("status")
     assert client.hello["resume"] not in tcp.log()
+
+
+def test_a_client_may_have_used_the_last_id(daemon):
+    client = daemon.connect()
+    client.next_id = 2**53 - 1
+    client.call("status")
+    client.socket.send(json.dumps({"op": "status", "quiet": True}))
+    client.reply(None)
+    upgrade(daemon)
+    client.resume()
 
 
 def test_the_daemon_says_what_it_has_accepted(client):
@@ -356,6 +392,21 @@ def test_further_restarts_do_not_lengthen_a_dead_clients_grace(start_daemon):
         return len(admin.call("status")["clients"]) == 1
 
     wait_until(has_gone, 15)
+
+
+def test_a_departed_clients_read_does_not_keep_its_memory(start_daemon):
+    daemon = start_daemon(orphan_timeout_ms=50, max_unsent="4M")
+    admin, client = daemon.connect(resumes=True), daemon.connect(options={"max_queue": 1})
+    tools = Toolbox(client)
+    small, big = tools.ints(), tools.ints(16 << 20)
+    tools.nap(30_000, small)
+    client.send("fill", array=small, value=1)
+    client.send("read", array=small)
+    client.send("read", array=big)
+    time.sleep(0.5)  # for the second read to fill the outbox
+    client.close()
+    wait_until(lambda: admin.call("status")["restarts"])
+    wait_until(lambda: admin.call("status")["devices"][0]["memory_used"] == 0, 5)
 
 
 def test_an_upgrade_outlasts_a_hung_kernel(start_daemon):

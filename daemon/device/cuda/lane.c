@@ -206,6 +206,8 @@ static bool lane_end_step(struct lane *lane, bool is_issued, struct piece piece,
         // After a fault every call fails, even one about an event that fired long ago.
         struct error fault;
         if (error->code == ERROR_FAULT || !CUDA(&fault, cuEventQuery, gpu->timing.anchor)) {
+            // A launch that prints takes three calls, and its kernel may have got through.
+            lane->progress += piece.size;
             return false;
         }
         command->failure = allocate_copy(error, sizeof(*error));
@@ -304,12 +306,12 @@ static bool lane_end_first(struct lane *lane, struct error *error)
 static bool lane_pass(struct lane *lane, struct checkpoint *checkpoint, struct error *error)
 {
     struct command *command = checkpoint->command;
-    bool reads_time = checkpoint->stopwatch.start && error;
+    bool reads_time = command && checkpoint->stopwatch.start && error;
     if (reads_time && !timing_read(&lane->gpu->timing, &checkpoint->stopwatch, &command->start_ns,
                                    &command->end_ns, error)) {
         return false;
     }
-    if (checkpoint->piece.bytes && !command->failure) {
+    if (command && checkpoint->piece.bytes && !command->failure) {
         command_land(command, checkpoint->progress, &checkpoint->piece);
     }
     while (lane->ended < checkpoint->sequence) {

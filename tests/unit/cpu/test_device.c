@@ -186,13 +186,13 @@ static void transfers_and_fills_touch_exactly_their_range(void **state)
     }
     device_address far = slab.address + 2 * MIB;
     run((struct command){.kind = COMMAND_UPLOAD,
-                         .transfer = {0, slab.address, sent, sizeof(sent)}});
+                         .transfer = {0, slab.address, sent, sizeof(sent), false}});
     run((struct command){.kind = COMMAND_COPY,
-                         .transfer = {slab.address, far + 1, NULL, sizeof(sent)}});
+                         .transfer = {slab.address, far + 1, NULL, sizeof(sent), false}});
     run((struct command){.kind = COMMAND_FILL, .fill = {far + 16, 600000, "0123456789abcde", 16}});
     run(fill(far, 0, 9));
     run((struct command){.kind = COMMAND_DOWNLOAD,
-                         .transfer = {far, 0, received, sizeof(received)}});
+                         .transfer = {far, 0, received, sizeof(received), false}});
 
     for (size_t i = 0; i < 600000; i += 16) {
         memcpy(sent + 15 + i, "0123456789abcde", 16);
