@@ -157,8 +157,8 @@ static void run_staging_option(void)
     go_there_and_back(other, data, copy, LARGE / 2);
     CHECK(mapping_count() == 0);
     grd_close(other);
-    CHECK(grd_connect(&other, &(struct grd_options){.flags = 6}) < 0);
-    CHECK(strstr(grd_last_error(other)->message, "0x6 is not a grd_option"));
+    CHECK(grd_connect(&other, &(struct grd_options){.flags = 0x600}) < 0);
+    CHECK(strstr(grd_last_error(other)->message, "0x600 is not a grd_option"));
     grd_close(other);
 }
 
