@@ -159,9 +159,18 @@ static bool write_piece(struct transfer *transfer, size_t *start, size_t message
     return send_leased(transfer, lease) && grd_flush(client) == 0;
 }
 
-static grd_id write_data(struct transfer *transfer, bool may_defer)
+static grd_id write_data(grd_client *client, grd_id array, uint64_t offset, const void *data,
+                         size_t size_bytes, enum grd_mode mode, bool may_defer)
 {
-    grd_client *client = transfer->client;
+    struct transfer *transfer = &(struct transfer){
+        .client = client,
+        .operation = "write",
+        .array = array,
+        .offset = offset,
+        .data = (char *)data,
+        .size_bytes = size_bytes,
+        .mode = mode,
+    };
     if (!begin_transfer(transfer)) {
         return FAILED_ID;
     }
@@ -190,31 +199,13 @@ static grd_id write_data(struct transfer *transfer, bool may_defer)
 grd_id grd_write(grd_client *client, grd_id array, uint64_t offset, const void *data,
                  size_t size_bytes, enum grd_mode mode)
 {
-    struct transfer transfer = {
-        .client = client,
-        .operation = "write",
-        .array = array,
-        .offset = offset,
-        .data = (char *)data,
-        .size_bytes = size_bytes,
-        .mode = mode,
-    };
-    return write_data(&transfer, mode == GRD_WAIT);
+    return write_data(client, array, offset, data, size_bytes, mode, mode == GRD_WAIT);
 }
 
 grd_id grd_write_deferred(grd_client *client, grd_id array, uint64_t offset, const void *data,
                           size_t size_bytes, enum grd_mode mode)
 {
-    struct transfer transfer = {
-        .client = client,
-        .operation = "write",
-        .array = array,
-        .offset = offset,
-        .data = (char *)data,
-        .size_bytes = size_bytes,
-        .mode = mode,
-    };
-    return write_data(&transfer, true);
+    return write_data(client, array, offset, data, size_bytes, mode, true);
 }
 
 // Asks for the piece of a read that starts at `start`: as much as the lease holds, or without one
