@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "tests/bench/client.h"
 #include "tests/bench/measure.h"
+#include "tests/kernel_clock.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -17,16 +18,7 @@
 #define NAP_MS (SETTLE_MS + WINDOW_MS + 300)
 
 // It sleeps, because on the CPU device a kernel's own work would count as the daemon's.
-static const char nap_source[] =
-    "__device__ long long now_ns() {\n"
-    "#ifdef GRD_CPU_DEVICE\n"
-    "    return clock64();\n"
-    "#else\n"
-    "    long long time;\n"
-    "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(time));\n"
-    "    return time;\n"
-    "#endif\n"
-    "}\n"
+static const char nap_source[] = KERNEL_CLOCK_SOURCE
     "__global__ void nap(int ms) {\n"
     "    for (long long end = now_ns() + ms * 1000000LL; now_ns() < end;) __nanosleep(1000000);\n"
     "}\n";

@@ -1,4 +1,5 @@
 // Scenarios of shared buffers, and of the staging buffer that large transfers use unasked.
+#include "tests/kernel_clock.h"
 #include "tests/unit/clients/scenario.h"
 
 #include <stdio.h>
@@ -256,20 +257,11 @@ static void run_staged_behind_loan(void)
 static void run_staged_behind_kernel(void)
 {
     static const char source[] =
-        "__device__ long long now_ns() {\n"
-        "#ifdef GRD_CPU_DEVICE\n"
-        "    return clock64();\n"
-        "#else\n"
-        "    long long time;\n"
-        "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(time));\n"
-        "    return time;\n"
-        "#endif\n"
-        "}\n"
-        "__global__ void nap(unsigned *x) {\n"
-        "    long long end = now_ns() + 100000000;\n"
-        "    while (now_ns() < end) __nanosleep(200000);\n"
-        "    x[0] = 99;\n"
-        "}\n";
+        KERNEL_CLOCK_SOURCE "__global__ void nap(unsigned *x) {\n"
+                            "    long long end = now_ns() + 100000000;\n"
+                            "    while (now_ns() < end) __nanosleep(200000);\n"
+                            "    x[0] = 99;\n"
+                            "}\n";
     struct grd_module code = {.source = source, .kernels = GRD_LIST("nap")};
     grd_id array = make_staged_array();
     struct grd_launch nap = {

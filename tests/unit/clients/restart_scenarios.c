@@ -1,4 +1,5 @@
 // Scenarios in which the daemon restarts. Each needs a daemon of its own.
+#include "tests/kernel_clock.h"
 #include "tests/unit/clients/scenario.h"
 
 #include <fcntl.h>
@@ -12,16 +13,7 @@
 // In elements: several pieces and an odd end, by either way.
 #define COUNT 3000001
 
-static const char source[] =
-    "__device__ long long now_ns() {\n"
-    "#ifdef GRD_CPU_DEVICE\n"
-    "    return clock64();\n"
-    "#else\n"
-    "    long long time;\n"
-    "    asm volatile(\"mov.u64 %0, %%globaltimer;\" : \"=l\"(time));\n"
-    "    return time;\n"
-    "#endif\n"
-    "}\n"
+static const char source[] = KERNEL_CLOCK_SOURCE
     "__global__ void nap(int ms) {\n"
     "    for (long long end = now_ns() + ms * 1000000LL; now_ns() < end;) __nanosleep(200000);\n"
     "}\n"
