@@ -8,6 +8,7 @@ add_subdirectory(device/cuda)
 # The part that does no I/O, which the simulation drives.
 add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/chore.c
                             sched/code.c sched/deadline.c sched/engine.c sched/issue.c
+                            sched/links.c
                             sched/policy.c sched/sched.c sched/solo.c sched/supply.c sched/task.c
                             sched/verdict.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)

@@ -11,6 +11,7 @@ struct user {
     struct api *api;
     uid_t id;
     char *name;
+    struct usage usage;
     uint64_t holdings[HOLDING_COUNT];
     uint64_t queue_bytes; // see pace.h
     bool is_squeezed;

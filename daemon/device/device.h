@@ -17,10 +17,23 @@
 #include "protocol/error.h"
 
 #define MAX_DEVICES 16
+// A place is where data can be: a device, or the host, whose number follows the last device's.
+#define MAX_PLACES (MAX_DEVICES + 1)
 #define DEVICE_MAX_STREAMS 128
 #define DEVICE_MAX_PROPERTIES 24
 
 typedef uint64_t device_address;
+
+// A set of places, one bit for each.
+typedef uint32_t device_set;
+#define DEVICE_BIT(index) ((device_set)1 << (index))
+
+static inline unsigned device_set_first(device_set set)
+{
+    return (unsigned)__builtin_ctz(set);
+}
+
+struct device;
 
 enum priority {
     PRIORITY_LOW,
@@ -97,7 +110,8 @@ struct command {
             device_address to;
             void *host;
             uint64_t size;
-            bool is_pinned; // else the host's memory is ordinary, pageable memory
+            bool is_pinned;      // else the host's memory is ordinary, pageable memory
+            struct device *peer; // in whose slab a copy's `from` lies; NULL for this device
         } transfer;
         struct {
             device_address to; // aligned to the pattern
@@ -140,7 +154,11 @@ struct device_info {
     // Loading, unloading and unpinning wait for every running kernel and block the device
     // meanwhile, so they must be submitted only while it is idle.
     bool chores_need_idle;
+    // Devices with the same number, unless that is 0, are parts of one GPU. They fault together,
+    // and a chore on one waits for them all.
+    unsigned family;
     uint32_t multiprocessors;
+    uint32_t full_threads; // so many keep a multiprocessor busy; 0 if any block does
     uint32_t max_threads;
     uint32_t max_shared;
     uint32_t max_grid[3];
@@ -159,8 +177,6 @@ struct halt_report {
     uint32_t progress[DEVICE_MAX_STREAMS];
 };
 
-struct device;
-
 struct device_ops {
     bool (*slab_create)(struct device *device, uint64_t size, struct slab_memory *slab,
                         struct error *error);
@@ -171,6 +187,10 @@ struct device_ops {
     // Lets every device that has this function copy to and from host memory directly. It is slow,
     // and any thread may call it. NULL for a device to which all host memory is alike.
     bool (*pin)(struct device *device, void *host, uint64_t size, struct error *error);
+    // Whether it can copy straight from another device's slabs. NULL if it never can.
+    bool (*reaches)(struct device *device, struct device *other);
+    // Only for the host, which has nothing but slabs: whether one has been pinned yet.
+    bool (*slab_is_pinned)(struct device *device, const struct slab_memory *slab);
     // Takes every command off the list.
     void (*submit)(struct device *device, struct list *commands);
     // Appends the commands that have ended.

@@ -7,7 +7,10 @@
 uint64_t save_account(struct saver *saver, const struct account *account)
 {
     if (!saver_find(saver, account)) {
-        saver_begin(saver, "account");
+        struct buffer *out = saver_begin(saver, "account");
+        if (account->usage) {
+            json_put_unsigned(out, "user", CONTAINER_OF(account->usage, struct user, usage)->id);
+        }
         saver_end(saver, account);
     }
     return saver_find(saver, account);
@@ -15,8 +18,11 @@ uint64_t save_account(struct saver *saver, const struct account *account)
 
 void *load_account(struct loader *loader, const cJSON *record)
 {
-    (void)record;
-    return account_create(&loader->sched->memory);
+    struct account *account = account_create(&loader->sched->memory);
+    if (json_get(record, "user")) {
+        account->usage = &user_find(loader->api, (uid_t)field_number(record, "user"), NULL)->usage;
+    }
+    return account;
 }
 
 static uint64_t save_slab(struct saver *saver, const struct array *array, unsigned device)
@@ -120,6 +126,7 @@ uint64_t save_array(struct saver *saver, const struct sched *sched, const struct
     json_put_unsigned(out, "account", save_account(saver, array->account));
     json_put_unsigned(out, "size", array->size);
     save_flag(saver, "exportable", array->is_exportable);
+    save_flag(saver, "pinned", array->is_pinned);
     if (array->owner) {
         json_put_unsigned(out, "code", save_code(saver, array->owner));
         json_put_unsigned(out, "variable", variable_index(array));
@@ -187,6 +194,7 @@ static void load_validity(struct loader *loader, struct array *array, const cJSO
 void *load_array(struct loader *loader, const cJSON *record)
 {
     struct array *array = create_array(loader, record);
+    array_set_pinned(array, json_get_flag(record, "pinned"));
     const cJSON *item = NULL;
     cJSON_ArrayForEach(item, json_get(record, "copies")) {
         struct slab *slab = LOADED(loader, item, slab);

@@ -10,8 +10,9 @@
 #include <stdlib.h>
 
 static const char *const kind_names[] = {
-    [TASK_LAUNCH] = "launch", [TASK_WRITE] = "write",   [TASK_READ] = "read", [TASK_FILL] = "fill",
-    [TASK_COPY] = "copy",     [TASK_SIGNAL] = "signal", [TASK_LOAN] = "loan",
+    [TASK_LAUNCH] = "launch", [TASK_WRITE] = "write",     [TASK_READ] = "read",
+    [TASK_FILL] = "fill",     [TASK_COPY] = "copy",       [TASK_SIGNAL] = "signal",
+    [TASK_LOAN] = "loan",     [TASK_PRELOAD] = "preload",
 };
 
 void save_what_tasks_use(struct saver *saver, const struct sched *sched)

@@ -6,6 +6,7 @@
 #include "base/extents.h"
 #include "base/list.h"
 #include "daemon/device/device.h"
+#include "daemon/memory/traffic.h"
 
 #define BLOCK_ALIGNMENT 512 // as cudaMalloc's
 
@@ -15,7 +16,9 @@ struct pool {
     uint64_t slab_bytes;
     uint64_t block_bytes;
     uint64_t slabs_made;
+    uint64_t outside_bytes;  // of the host's budget, what shared buffers take
     struct list empty_slabs; // oldest first
+    struct traffic traffic[TRAFFIC_KIND_COUNT];
 };
 
 struct arena {

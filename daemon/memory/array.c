@@ -20,10 +20,10 @@ static const struct range_type validity_type = {
 struct account *account_create(struct memory *memory)
 {
     struct account *account =
-        allocate(sizeof(*account) + memory->device_count * sizeof(struct arena));
+        allocate(sizeof(*account) + (memory->device_count + 1) * sizeof(struct arena));
     account->references = 1;
     account->memory = memory;
-    for (unsigned i = 0; i < memory->device_count; i++) {
+    for (unsigned i = 0; i <= memory->device_count; i++) {
         arena_init(&account->arenas[i], &memory->pools[i]);
     }
     return account;
@@ -40,7 +40,7 @@ void account_release(struct account *account)
     if (--account->references) {
         return;
     }
-    for (unsigned i = 0; i < account->memory->device_count; i++) {
+    for (unsigned i = 0; i <= account->memory->device_count; i++) {
         arena_fini(&account->arenas[i]);
     }
     free(account);
@@ -67,9 +67,12 @@ bool account_fits(const struct account *account, unsigned device)
 static struct array *array_create_taking(struct account *account, uint64_t size, uint64_t footprint)
 {
     unsigned device_count = account->memory->device_count;
-    struct array *array = allocate(sizeof(*array) + device_count * sizeof(struct copy));
+    struct array *array = allocate(sizeof(*array) + (device_count + 1) * sizeof(struct copy));
     array->footprint = footprint;
     account->array_bytes += array->footprint;
+    if (account->usage) {
+        account->usage->array_bytes += array->footprint;
+    }
     array->account = account_retain(account);
     array->size = size;
     array->handles = 1;
@@ -122,7 +125,13 @@ struct array *array_open(struct array *array)
 void array_close(struct array *array)
 {
     if (--array->handles == 0) {
-        array->account->memory->doomed_arrays++;
+        struct account *account = array->account;
+        array_set_pinned(array, false);
+        account->memory->doomed_arrays++;
+        account->doomed_arrays++;
+        if (account->usage) {
+            account->usage->doomed_bytes += array->footprint;
+        }
         array_release(array);
     }
 }
@@ -139,8 +148,14 @@ void array_release(struct array *array)
         return;
     }
     struct memory *memory = array->account->memory;
+    struct usage *usage = array->account->usage;
     memory->doomed_arrays--;
-    for (unsigned i = 0; i < memory->device_count; i++) {
+    array->account->doomed_arrays--;
+    if (usage) {
+        usage->array_bytes -= array->footprint;
+        usage->doomed_bytes -= array->footprint;
+    }
+    for (unsigned i = 0; i <= memory->device_count; i++) {
         if (array->copies[i].block.slab) {
             array_deallocate(array, i);
         }
@@ -153,6 +168,15 @@ void array_release(struct array *array)
     array->account->array_bytes -= array->footprint;
     account_release(array->account);
     free(array);
+}
+
+void array_set_pinned(struct array *array, bool is_pinned)
+{
+    struct usage *usage = array->account->usage;
+    if (usage && is_pinned != array->is_pinned) {
+        usage->pinned_bytes += is_pinned ? array->footprint : -array->footprint;
+    }
+    array->is_pinned = is_pinned;
 }
 
 static void note_block(struct array *array, unsigned device)

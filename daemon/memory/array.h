@@ -10,14 +10,17 @@
 #include "daemon/graph/graph.h"
 #include "daemon/memory/arena.h"
 
-// A set of devices, one bit for each.
-typedef uint32_t device_set;
-#define DEVICE_BIT(index) ((device_set)1 << (index))
-
 struct memory {
     unsigned device_count;
-    struct pool pools[MAX_DEVICES];
-    size_t doomed_arrays; // they have no handle left, and go when their tasks end
+    struct pool pools[MAX_PLACES]; // the host's has no device if nothing can go there
+    size_t doomed_arrays;          // they have no handle left, and go when their tasks end
+};
+
+// What one user's arrays take, each counted once wherever it is.
+struct usage {
+    uint64_t array_bytes;
+    uint64_t doomed_bytes; // among those
+    uint64_t pinned_bytes; // likewise
 };
 
 // One client's memory. It lasts as long as any of its arrays.
@@ -25,7 +28,9 @@ struct account {
     unsigned references;
     struct memory *memory;
     uint64_t array_bytes; // that its arrays need on one device
-    struct arena arenas[];
+    size_t doomed_arrays;
+    struct usage *usage;   // its user's, if any; set before it has arrays
+    struct arena arenas[]; // for each place
 };
 
 struct validity {
@@ -46,6 +51,7 @@ struct array {
     uint64_t size;
     uint64_t footprint; // what it takes on a device
     bool is_exportable; // each copy has a slab of its own
+    bool is_pinned;     // its copies are never evicted
     unsigned handles;
     unsigned references; // by tasks and commands, and one for all handles
     device_set devices;  // that can hold it
@@ -54,7 +60,7 @@ struct array {
     // For a variable, which holds on to its module with these.
     void (*release_owner)(void *owner);
     void *owner;
-    struct copy copies[];
+    struct copy copies[]; // for each place
 };
 
 struct account *account_create(struct memory *memory);
@@ -75,6 +81,8 @@ struct array *array_open(struct array *array);
 void array_close(struct array *array);
 struct array *array_retain(struct array *array);
 void array_release(struct array *array);
+
+void array_set_pinned(struct array *array, bool is_pinned);
 
 bool array_allocate(struct array *array, unsigned device, struct error *error);
 // Undoes that, before any use.

@@ -5,10 +5,15 @@
 
 #include "base/clock.h"
 #include "daemon/device/device.h"
+#include "daemon/sched/policy.h"
 
-// The last stream is kept for zeroing, moves and chores, so that they wait behind no kernel.
+// The last streams are kept for zeroing and chores, for data that arrives and for data that leaves,
+// so that these wait behind no kernel.
 #define SERVICE_STREAM (DEVICE_MAX_STREAMS - 1)
-#define MAX_STREAMS_PER_PRIORITY (SERVICE_STREAM / PRIORITY_COUNT)
+#define INBOUND_STREAM (DEVICE_MAX_STREAMS - 2)
+#define OUTBOUND_STREAM (DEVICE_MAX_STREAMS - 3)
+#define MAX_TASK_STREAMS OUTBOUND_STREAM
+#define MAX_STREAMS_PER_PRIORITY (MAX_TASK_STREAMS / PRIORITY_COUNT)
 
 // Work is short if it is expected to take less. What has never been timed counts as long.
 #define LONG_WORK_NS (2 * NS_PER_MS)
@@ -66,6 +71,8 @@ struct engine {
     bool admits_short_work; // while urgent chores wait
 
     struct claim claim;
+    struct outlook outlook;
+    uint64_t busy_ns; // how long any of its streams has had a task's job, up to the last run
     struct stream streams[DEVICE_MAX_STREAMS];
 };
 

@@ -53,6 +53,7 @@ static void end_job(struct job *job)
         task->end_ns = command->end_ns;
     }
     task->entity->device_time_ns += command->end_ns ? duration_ns : command->estimate_ns;
+    task->device_time_ns += command->end_ns ? duration_ns : command->estimate_ns;
     if (command->output.size) {
         task->entity->ops->printed(task, command->output.data, command->output.size);
     }
@@ -257,11 +258,15 @@ static enum task_state try_issue(struct task *task)
     if (device->ops->failure(device)) {
         return TASK_PARKED; // until the restart
     }
+    if (task->kind == TASK_PRELOAD) {
+        state = chores_admit(task->engine, 0) ? supply_task(task) : TASK_PARKED;
+        return state == TASK_READY ? TASK_VOID : state;
+    }
     if (task->kind == TASK_LOAN) {
         return chores_admit(task->engine, 0) ? supply_loan(task) : TASK_PARKED;
     }
     uint64_t estimate_ns = task_estimate_ns(task);
-    if (!chores_admit(task->engine, estimate_ns) ||
+    if (!chores_admit(task->engine, estimate_ns) || solo_is_paused(task) ||
         (task->stream && !stream_has_room(task->stream)) || !solo_admits(task)) {
         return TASK_PARKED;
     }

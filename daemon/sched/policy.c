@@ -87,7 +87,7 @@ static struct task *donor_at(const struct task *task, size_t index, device_set d
 {
     struct task *parent = task_of(task->node.parents[index].parent);
     bool suits = parent && parent->stream && devices & DEVICE_BIT(parent->engine->index) &&
-                 parent->stream->priority == task->entity->priority;
+                 parent->stream->priority == task->priority;
     return suits && (takes_spent || !parent->is_spent) ? parent : NULL;
 }
 
@@ -148,7 +148,7 @@ static void (*const parent_streams[PARENT_STREAM_COUNT])(struct task *, device_s
 void policy_place(struct task *task)
 {
     struct sched *sched = task->entity->sched;
-    if (task->kind == TASK_READ || task->kind == TASK_LOAN) {
+    if (task->kind == TASK_READ || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD) {
         // Its data is bound for the client, so nothing is gained by taking it elsewhere first.
         double share = 0;
         task->engine = &sched->engines[find_most_data(task, task->devices, &share)];
@@ -156,6 +156,11 @@ void policy_place(struct task *task)
     } else {
         parent_streams[sched->policies->parent_stream](task, task->devices);
     }
+}
+
+void policy_forget(struct task *task)
+{
+    task->forecast = (struct forecast){0};
 }
 
 struct stream *policy_new_stream(const struct task *task)
@@ -167,7 +172,7 @@ struct stream *policy_new_stream(const struct task *task)
     uint64_t count = 0;
     for (unsigned i = 0; i < engine->stream_count && count < policies->max_streams; i++) {
         struct stream *stream = &engine->streams[i];
-        if (stream->priority != task->entity->priority) {
+        if (stream->priority != task->priority) {
             continue;
         }
         if (stream->job_count == 0 && policies->new_stream == NEW_STREAM_REUSE) {
@@ -181,5 +186,5 @@ struct stream *policy_new_stream(const struct task *task)
             best_load_ns = stream->backlog_ns + age_ns;
         }
     }
-    return count < policies->max_streams ? engine_add_stream(engine, task->entity->priority) : best;
+    return count < policies->max_streams ? engine_add_stream(engine, task->priority) : best;
 }

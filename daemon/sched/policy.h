@@ -10,6 +10,9 @@
 #define NEW_STREAM_CHOICES "reuse", "always-new"
 #define PARENT_STREAM_CHOICES \
     "multigpu-early-disjoint", "same-as-parent", "disjoint", "multigpu-disjoint"
+#define FAIRNESS_CHOICES "fair", "fifo"
+#define EVICTION_CHOICES "least-recently-used", "least-frequently-used", "largest-first"
+#define FREEING_CHOICES "lazy", "eager"
 #define PLACEMENT_CHOICES "min-transfer-size", "single-gpu", "round-robin", "stream-aware"
 
 enum execution {
@@ -23,6 +26,21 @@ enum dependencies {
 enum new_stream {
     NEW_STREAM_REUSE,
     NEW_STREAM_ALWAYS_NEW
+};
+
+enum fairness {
+    FAIRNESS_FAIR,
+    FAIRNESS_FIFO
+};
+enum eviction {
+    EVICTION_LEAST_RECENTLY_USED,
+    EVICTION_LEAST_FREQUENTLY_USED,
+    EVICTION_LARGEST_FIRST,
+    EVICTION_COUNT,
+};
+enum freeing {
+    FREEING_LAZY,
+    FREEING_EAGER
 };
 
 enum parent_stream {
@@ -47,16 +65,32 @@ struct policies {
     enum new_stream new_stream;
     enum parent_stream parent_stream;
     enum placement placement;
+    enum fairness fairness;
+    enum eviction eviction;
+    enum freeing freeing;
+    bool prefetch;
+    bool peer_copies;
     double data_threshold;
     uint64_t max_streams; // for each priority on each device
     bool timers;
     uint64_t solo_ms; // see solo.h
 };
 
+// What placement expects of one task, and of one device.
+struct forecast {
+    uint64_t end_ns;
+};
+struct outlook {
+    uint64_t free_ns;
+};
+
 struct task;
 
 // Sets the engine of a task whose parents are issued, and its stream if a parent passes one on.
 void policy_place(struct task *task);
+
+// A task that was placed is about to finish.
+void policy_forget(struct task *task);
 
 // A stream for a placed task that inherits none. NULL if all are full.
 struct stream *policy_new_stream(const struct task *task);

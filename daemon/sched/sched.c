@@ -33,10 +33,18 @@ void sched_init(struct sched *sched, struct device *const *devices, unsigned dev
     for (size_t i = 0; i < PRIORITY_COUNT; i++) {
         list_init(&sched->turns[i]);
     }
+    pool_init(&sched->memory.pools[device_count], NULL, 0);
+    links_init(&sched->links, devices, device_count, &policies->peer_copies);
+    tenant_init(&sched->anybody, sched);
     list_init(&sched->tasks);
     list_init(&sched->parked);
     list_init(&sched->finishing);
     list_init(&sched->shared_codes);
+}
+
+void sched_add_host(struct sched *sched, struct device *host, uint64_t budget_bytes)
+{
+    pool_init(&sched->memory.pools[sched->engine_count], host, budget_bytes);
 }
 
 void sched_fini(struct sched *sched)
@@ -70,10 +78,22 @@ bool sched_is_drained(const struct sched *sched)
     return true;
 }
 
+void tenant_init(struct tenant *tenant, struct sched *sched)
+{
+    (void)sched;
+    *tenant = (struct tenant){.weight = 1};
+}
+
+void tenant_fini(struct tenant *tenant)
+{
+    (void)tenant;
+}
+
 void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
                  enum priority priority)
 {
-    *entity = (struct entity){.ops = ops, .sched = sched, .priority = priority};
+    *entity = (struct entity){
+        .ops = ops, .sched = sched, .tenant = &sched->anybody, .priority = priority};
     list_init(&entity->link);
     list_init(&entity->tasks);
 }
@@ -107,9 +127,11 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
 {
     struct sched *sched = entity->sched;
     task->entity = entity;
+    task->priority = entity->priority;
     task->node.number = ++sched->last_number;
     task->is_serial = execution == EXECUTION_SYNC;
-    task->needs_parents_finished = task->kind == TASK_SIGNAL || task->kind == TASK_LOAN;
+    task->needs_parents_finished =
+        task->kind == TASK_SIGNAL || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD;
     task->queued_ns = now_ns;
     for (size_t i = 0; i < task->node.use_count; i++) {
         if (!task->node.uses[i].is_token) {

@@ -6,6 +6,7 @@
 // every callback, happens inside sched_run() or sched_issue().
 #pragma once
 
+#include "daemon/sched/links.h"
 #include "daemon/sched/policy.h"
 #include "daemon/sched/task.h"
 
@@ -27,9 +28,17 @@ struct entity_ops {
     void (*finished)(struct task *task);
 };
 
+// A user, whose entities share one claim on the devices.
+struct tenant {
+    unsigned weight; // at least 1; its owner may change it at any time, and then pokes
+    uint64_t device_time_ns;
+};
+
 struct entity {
     const struct entity_ops *ops;
     struct sched *sched;
+    // The owner may set the first while it has no tasks, and the second at any time.
+    struct tenant *tenant;
     enum priority priority;
     struct list link; // among those that have a turn
     // Unfinished, oldest first. Those that are lent are only counted: nothing may wait for one for
@@ -56,6 +65,8 @@ struct task_counts {
 struct sched {
     const struct policies *policies;
     struct memory memory;
+    struct links links;
+    struct tenant anybody; // of entities that have no other
     unsigned engine_count;
     struct engine *engines;
     uint64_t now_ns;
@@ -80,6 +91,8 @@ struct sched {
 // Borrows the devices and the policies. A budget of 0 means all of each device's memory.
 void sched_init(struct sched *sched, struct device *const *devices, unsigned device_count,
                 const struct policies *policies, uint64_t budget_bytes);
+// Gives it host memory, before there are arrays: a device that has nothing but slabs.
+void sched_add_host(struct sched *sched, struct device *host, uint64_t budget_bytes);
 // The scheduler is idle and has no entities, and codes_drop_unused() has had its effect.
 void sched_fini(struct sched *sched);
 
@@ -88,6 +101,10 @@ bool sched_is_idle(const struct sched *sched);
 
 // Whether no device has work.
 bool sched_is_drained(const struct sched *sched);
+
+void tenant_init(struct tenant *tenant, struct sched *sched);
+// It has no entities left.
+void tenant_fini(struct tenant *tenant);
 
 void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
                  enum priority priority);

@@ -67,13 +67,16 @@ static uint64_t pause_end_ns(const struct task *task)
     return is_held ? entity->paused_until_ns : 0;
 }
 
+bool solo_is_paused(const struct task *task)
+{
+    struct sched *sched = task->entity->sched;
+    return sched->now_ns < pause_end_ns(task) && !wait_until(sched, pause_end_ns(task));
+}
+
 bool solo_admits(struct task *task)
 {
     struct sched *sched = task->entity->sched;
     struct claim *claim = &task->engine->claim;
-    if (sched->now_ns < pause_end_ns(task)) {
-        return wait_until(sched, pause_end_ns(task));
-    }
     bool is_claimed = sched->now_ns < claim->until_ns;
     // A first run lets its entity's other work in, but a suspect must be alone.
     bool would_join = claim->running && is_suspect(task);

@@ -8,6 +8,8 @@
 
 #include "daemon/sched/task.h"
 
+// Whether a task must wait because its user keeps causing restarts. The scheduler retries in time.
+bool solo_is_paused(const struct task *task);
 // Whether a placed task may be issued now. If not, the scheduler will retry in time.
 bool solo_admits(struct task *task);
 // Around the job of a task that was admitted.

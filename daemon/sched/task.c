@@ -170,6 +170,9 @@ void task_finish(struct task *task)
         // It was issued on trust, ahead of its parents.
         task_check_inputs(task);
     }
+    if (task->engine) {
+        policy_forget(task);
+    }
     record_outcome(task);
     task->state = TASK_FINISHED;
     list_remove(&task->in_entity);

@@ -12,15 +12,17 @@
 #include "daemon/graph/damage.h"
 #include "daemon/memory/array.h"
 #include "daemon/sched/engine.h"
+#include "daemon/sched/policy.h"
 
 enum task_kind {
     TASK_LAUNCH,
     TASK_WRITE, // these three act on their first use; they have none if they touch no byte
     TASK_READ,
     TASK_FILL,
-    TASK_COPY,   // from its first use to its second; or it has none
-    TASK_SIGNAL, // only takes its place in the order
-    TASK_LOAN,   // of its one use
+    TASK_COPY,    // from its first use to its second; or it has none
+    TASK_SIGNAL,  // only takes its place in the order
+    TASK_LOAN,    // of its one use
+    TASK_PRELOAD, // only brings its use to a device
 };
 
 enum task_state {
@@ -62,6 +64,7 @@ struct task {
     // From here on the scheduler's. Others may read it.
     struct entity *entity;
     enum task_state state;
+    enum priority priority; // its entity's, or that of a task which waits for it
     struct list in_entity;
     struct list in_sched;
     struct list in_state; // parked, or about to finish
@@ -87,6 +90,8 @@ struct task {
     uint64_t queued_ns;
     uint64_t start_ns; // 0 if it was not timed
     uint64_t end_ns;
+    uint64_t device_time_ns; // measured where timed, else estimated
+    struct forecast forecast;
 };
 
 static inline struct task *task_of(struct node *node)

@@ -23,6 +23,9 @@ struct settings {
     char *devices;
     uint64_t device_memory;
     uint64_t host_memory;
+    uint64_t user_memory;
+    double pinned_share;
+    char *bandwidth_matrix;
     uint64_t cpu_threads;
     uint64_t spin_us;
 
