@@ -13,6 +13,9 @@ add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/a
                             sched/verdict.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)
 
+add_library(grd_host STATIC device/host.c)
+target_link_libraries(grd_host PUBLIC grd_core PkgConfig::uv)
+
 add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settings.c
                                 settings/table.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
@@ -23,8 +26,9 @@ add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/build.c api/ca
                            api/module.c api/object.c api/outbox.c api/pace.c api/parser.c
                            api/pieces.c api/publication.c api/read.c api/reply.c api/request.c
                            api/secret.c api/shared_buffer.c api/status.c api/sync.c api/ticket.c
-                           api/transfer.c api/user.c api/waiter.c api/work.c)
-target_link_libraries(grd_api PUBLIC grd_compile grd_core grd_settings PRIVATE PkgConfig::crypto)
+                           api/transfer.c api/user.c api/waiter.c api/work.c
+                           api/soon.c)
+target_link_libraries(grd_api PUBLIC grd_compile grd_host grd_settings PRIVATE PkgConfig::crypto)
 
 add_library(grd_net STATIC net/connection.c net/credentials.c net/door.c net/group.c net/guard.c
                            net/http.c net/listener.c net/peer.c net/remnant.c net/server.c

@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/compile/confine.h"
+#include "daemon/device/host.h"
 #include "daemon/handover/restart.h"
 #include "daemon/net/server.h"
 #include "daemon/sched/code.h"
@@ -39,6 +40,7 @@ struct daemon {
     int signal_file;
     uv_poll_t signals;
     struct server *server;
+    struct device *host;
 
     enum phase phase;
     uint64_t phase_deadline_ns;
@@ -118,7 +120,7 @@ static uint64_t advance_shutdown(struct daemon *daemon, uint64_t now_ns)
         return now_ns;
     }
     if (daemon->phase == PHASE_CLEARING && api_is_idle(daemon->parts.api) &&
-        sched_is_idle(&daemon->parts.sched)) {
+        sched_is_idle(&daemon->parts.sched) && host_is_empty(daemon->host)) {
         daemon->phase = PHASE_DONE;
         uv_stop(&daemon->parts.loop);
     }
@@ -266,6 +268,9 @@ static void start_parts(struct daemon *daemon)
     struct settings *settings = daemon->parts.settings;
     sched_init(&daemon->parts.sched, daemon->parts.devices.list, daemon->parts.devices.count,
                &settings->policies, settings->device_memory);
+    daemon->host =
+        host_open(&daemon->parts.loop, &daemon->parts.sched, (struct device_waker){wake, daemon});
+    sched_add_host(&daemon->parts.sched, daemon->host, host_budget_bytes(settings->host_memory));
     struct compiler_options compiler_options = {
         .cache_dir = settings->cache_size ? settings->cache_dir : "",
         .cache_size = settings->cache_size,
@@ -318,6 +323,7 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
     api_destroy(parts->api);
     compiler_destroy(parts->compiler);
     sched_fini(&parts->sched);
+    daemon->host->ops->close(daemon->host);
     return daemon->server;
 }
 

@@ -22,6 +22,16 @@ void chores_hurry(struct engine *engine)
     list_splice(urgent_chores(engine), &engine->patient_chores);
 }
 
+struct engine *chores_find_pinner(struct sched *sched)
+{
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        if (sched->engines[i].device->ops->pin) {
+            return &sched->engines[i];
+        }
+    }
+    return NULL;
+}
+
 static bool may_start(const struct engine *engine)
 {
     return engine->job_count == 0 || !engine->device->info.chores_need_idle;

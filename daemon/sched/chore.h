@@ -10,6 +10,8 @@
 void chore_add(struct engine *engine, struct job *job, bool is_urgent);
 // Makes all that wait urgent.
 void chores_hurry(struct engine *engine);
+// The engine whose device pins host memory for all, and takes the unpinnings; or NULL.
+struct engine *chores_find_pinner(struct sched *sched);
 
 // The rest is for the scheduler's own files.
 
