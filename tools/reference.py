@@ -30,6 +30,12 @@ def describe(rule: Rule) -> str:
     return f"{kind} of {describe(rule['of'])}" if "of" in rule else str(kind)
 
 
+def likeness(name: str) -> str:
+    if name in PROTOCOL["definitions"]:
+        return f" It has the fields of a {describe({'type': name})}."
+    return f" It has the fields of the reply to [{name}](#{name})."
+
+
 def table(heading: str, fields: dict[str, Rule]) -> Iterator[str]:
     if fields:
         rows = [f"| {heading} | Type | Meaning |", "|---|---|---|"]
@@ -50,10 +56,7 @@ def paragraphs() -> Iterator[str]:
     yield "## Events"
     for row in PROTOCOL["events"]:
         yield f"### Event {row['name']}"
-        like = (
-            f" It has the fields of a {describe({'type': row['like']})}." if "like" in row else ""
-        )
-        yield row["doc"] + like
+        yield row["doc"] + (likeness(row["like"]) if "like" in row else "")
         yield from table("Field", row.get("fields", {}))
     yield "## Errors"
     errors = "\n".join(f"| `{row['name']}` | {row['doc']} |" for row in PROTOCOL["errors"])

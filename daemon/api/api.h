@@ -28,6 +28,10 @@ struct api_options {
     const char *token;          // NULL without TCP
     const char *admin_token;    // NULL if there is none
     const char *driver_version; // NULL without a CUDA driver
+    // Takes the links' rates from a file, or with an empty path measures them. If it fails, nothing
+    // has changed. It may be NULL.
+    bool (*load_bandwidth)(void *context, const char *path, struct error *error);
+    void *context;
 };
 
 struct peer {

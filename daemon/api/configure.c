@@ -43,6 +43,21 @@ bool serve_get(struct request *request, struct error *error)
     return true;
 }
 
+// Does what a setting needs beyond its value. It comes first, so that a failure changes nothing.
+static bool prepare(const struct api *api, const struct setting *setting, const cJSON *value,
+                    struct error *error)
+{
+    const struct api_options *options = &api->options;
+    if (setting->offset != offsetof(struct settings, bandwidth_matrix)) {
+        return true;
+    }
+    if (!cJSON_IsString(value)) {
+        return FAIL(error, ERROR_BAD_REQUEST, "%s takes a file's path, as a string", setting->key);
+    }
+    return !options->load_bandwidth ||
+           options->load_bandwidth(options->context, value->valuestring, error);
+}
+
 bool serve_set(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -58,7 +73,9 @@ bool serve_set(struct request *request, struct error *error)
         return FAIL(error, ERROR_BAD_REQUEST, "%s can only be set when the daemon starts",
                     setting->key);
     }
-    if (!setting_parse_json(setting, settings, json_get(request->json, "value"), error)) {
+    const cJSON *value = json_get(request->json, "value");
+    if (!prepare(client->api, setting, value, error) ||
+        !setting_parse_json(setting, settings, value, error)) {
         return false;
     }
     settings->was_set[setting - setting_table] = true;

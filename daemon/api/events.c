@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/api/request.h"
+#include "daemon/api/status.h"
 
 #include <stdlib.h>
 
@@ -138,6 +139,7 @@ void work_put(const struct api *api, const struct work *work, struct buffer *out
     if (work->tag) {
         json_put_string(out, "tag", work->tag);
     }
+    json_put_string(out, "priority", priority_names[task->priority]);
     json_begin_array(out, "parents");
     for (size_t i = 0; i < task->node.parent_count; i++) {
         json_put_unsigned(out, NULL, task->node.parents[i].parent_number);

@@ -12,6 +12,7 @@
 #define DEFAULT_DAG_LIMIT 256
 
 const char *const priority_names[PRIORITY_COUNT] = {"low", "normal", "high"};
+const char *const restart_reason_names[RESTART_REASON_COUNT] = {"fault", "timeout", "upgrade"};
 
 void status_put_devices(const struct sched *sched, struct buffer *out)
 {
@@ -35,10 +36,58 @@ void status_put_devices(const struct sched *sched, struct buffer *out)
         json_put_unsigned(out, "memory_used", sched->memory.pools[i].block_bytes);
         json_put_unsigned(out, "streams", engine->stream_count);
         json_put_unsigned(out, "busy_streams", engine->busy_streams);
+        json_put_unsigned(out, "busy_us", engine->busy_ns / NS_PER_US);
         if (failure) {
             json_put_string(out, "failure", failure);
         }
         json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+void status_put_place(struct buffer *out, const char *key, unsigned place, unsigned host)
+{
+    if (place == host) {
+        json_put_string(out, key, "host");
+    } else {
+        json_put_unsigned(out, key, place);
+    }
+}
+
+static void put_host(const struct api *api, struct buffer *out)
+{
+    const struct memory *memory = &api->options.sched->memory;
+    const struct pool *pool = &memory->pools[memory->device_count];
+    json_begin_object(out, "host");
+    json_put_unsigned(out, "memory_total", pool->budget_bytes);
+    json_put_unsigned(out, "memory_used", pool->block_bytes + api->buffer_bytes);
+    json_put_unsigned(out, "buffers", api->buffer_bytes);
+    json_end_object(out);
+}
+
+static void put_link(const struct links *links, unsigned from, unsigned to, struct buffer *out)
+{
+    bool is_direct = links_are_direct(links, from, to);
+    double rate =
+        is_direct ? links->rates[from][to]
+                  : 1 / (1 / links->rates[from][links->host] + 1 / links->rates[links->host][to]);
+    json_begin_object(out, NULL);
+    status_put_place(out, "from", from, links->host);
+    status_put_place(out, "to", to, links->host);
+    json_put_double(out, "bandwidth", rate);
+    json_put_flag(out, "direct", is_direct);
+    json_end_object(out);
+}
+
+static void put_links(const struct links *links, struct buffer *out)
+{
+    json_begin_array(out, "links");
+    for (unsigned from = 0; from <= links->host; from++) {
+        for (unsigned to = 0; to <= links->host; to++) {
+            if (from != to) {
+                put_link(links, from, to, out);
+            }
+        }
     }
     json_end_array(out);
 }
@@ -84,6 +133,11 @@ bool serve_status(struct request *request, struct error *error)
     json_put_unsigned(out, "restarts",
                       api->restarts[RESTART_FAULT] + api->restarts[RESTART_TIMEOUT] +
                           api->restarts[RESTART_UPGRADE]);
+    json_begin_object(out, "restarts_by_reason");
+    for (size_t i = 0; i < RESTART_REASON_COUNT; i++) {
+        json_put_unsigned(out, restart_reason_names[i], api->restarts[i]);
+    }
+    json_end_object(out);
     json_put_flag(out, "draining", api->drain_until_ns);
     json_put_flag(out, "compilers_confined", compiler_can_confine());
     json_begin_object(out, "libraries");
@@ -101,6 +155,8 @@ bool serve_status(struct request *request, struct error *error)
     users_put(request->client, out);
     limits_put(out, "limits_reached", api->limits_reached, LIMIT_COUNT);
     status_put_devices(api->options.sched, out);
+    put_host(api, out);
+    put_links(&api->options.sched->links, out);
     json_begin_object(out, "tasks");
     json_put_unsigned(out, "queued", counts->unfinished - counts->running);
     json_put_unsigned(out, "running", counts->running);

@@ -139,6 +139,14 @@ void users_put(const struct client *viewer, struct buffer *out)
             memcmp(user->holdings, nothing, sizeof(nothing)) != 0) {
             json_begin_object(out, NULL);
             json_put_string(out, "name", user->name);
+            json_begin_object(out, "limits");
+            json_put_unsigned(out, "memory", 0);
+            json_put_unsigned(out, "weight", 1);
+            json_put_string(out, "priority", "high");
+            json_end_object(out);
+            json_put_unsigned(out, "memory", user->usage.array_bytes);
+            json_put_unsigned(out, "pinned", user->usage.pinned_bytes);
+            json_put_unsigned(out, "device_time_us", 0);
             limits_put(out, "holds", user->holdings, HOLDING_COUNT);
             json_put_unsigned(out, "queue_memory", user->queue_bytes);
             json_end_object(out);

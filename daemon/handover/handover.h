@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/api/client.h"
+#include "daemon/api/status.h"
 #include "daemon/device/devices.h"
 #include "daemon/handover/state.h"
 #include "daemon/net/credentials.h"
@@ -11,8 +12,6 @@
 
 // Holds the state's descriptor.
 #define STATE_VARIABLE "GRD_STATE"
-
-extern const char *const restart_reason_names[RESTART_REASON_COUNT];
 
 // What a daemon is made of.
 struct parts {

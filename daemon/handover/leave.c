@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *const restart_reason_names[RESTART_REASON_COUNT] = {"fault", "timeout", "upgrade"};
-
 static void save_settings(struct saver *saver, const struct settings *settings)
 {
     struct buffer *out = &saver->line;

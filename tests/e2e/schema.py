@@ -7,6 +7,10 @@ PROTOCOL = json.loads((Path(__file__).parents[2] / "protocol/protocol.json").rea
 DEFINITIONS = PROTOCOL["definitions"]
 OPERATIONS = {row["name"]: row for row in PROTOCOL["operations"]}
 EVENTS = {row["name"]: row for row in PROTOCOL["events"]}
+# An event may have the fields of a type, or of an operation's reply.
+LIKENESSES = {name: row.get("reply") for name, row in OPERATIONS.items()} | {
+    name: rule.get("fields") for name, rule in DEFINITIONS.items()
+}
 DTYPES = [row["name"] for row in PROTOCOL["types"]]
 ERRORS = [row["name"] for row in PROTOCOL["errors"]]
 
@@ -54,7 +58,7 @@ def check(message, operation):
     """Asserts that a message is a well-formed event, or a reply to this operation."""
     if "event" in message:
         event = EVENTS[message["event"]]
-        fields = DEFINITIONS[event["like"]]["fields"] if "like" in event else event["fields"]
+        fields = LIKENESSES[event["like"]] if "like" in event else event["fields"]
         fields = {"event": {"type": "string"}, **fields}
     else:
         fields = DEFINITIONS["reply"]["fields"]
