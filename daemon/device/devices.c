@@ -8,103 +8,150 @@
 
 #include <stdlib.h>
 
-struct opening {
-    struct devices *devices;
-    const struct settings *settings;
-    struct device_waker waker;
-    uint32_t gpus; // opened so far, one bit for each
+#define MAX_DIGITS 4
+
+// One name of a list.
+struct entry {
+    bool is_gpu;
+    unsigned ordinal;
+    unsigned part_count;
 };
 
-static bool add(struct devices *devices, struct device *device)
+struct plan {
+    unsigned device_count;
+    unsigned entry_count;
+    struct entry entries[MAX_DEVICES];
+};
+
+// Takes a word and the number behind it off the front of a text.
+static bool take_number(const char **text, const char *word, unsigned *number)
 {
-    if (device) {
-        log_info(LOG_DEVICE, "device %u is %s (%s, %s)", devices->count, device->info.name,
-                 device->info.kind, text_size(device->info.memory_bytes).text);
-        devices->list[devices->count++] = device;
+    size_t length = strlen(word);
+    size_t digits = strncasecmp(*text, word, length) ? 0 : strspn(*text + length, "0123456789");
+    if (digits == 0 || digits > MAX_DIGITS) {
+        return false;
     }
-    return device;
+    *number = (unsigned)strtoul(*text + length, NULL, 10);
+    *text += length + digits;
+    return true;
 }
 
-static bool add_cpu(struct opening *opening, struct error *error)
+static bool parse_entry(const char *name, struct entry *entry, struct error *error)
 {
-    unsigned threads = (unsigned)opening->settings->cpu_threads;
-    buffer_append_string(&opening->devices->names, "cpu,");
-    return add(opening->devices, cpu_device_open(threads, opening->waker, error));
+    const char *rest = name;
+    *entry = (struct entry){.is_gpu = strcasecmp(name, "cpu") != 0, .part_count = 1};
+    if (entry->is_gpu && (!take_number(&rest, "cuda:", &entry->ordinal) ||
+                          (*rest && !take_number(&rest, "/", &entry->part_count)) || *rest)) {
+        return FAIL(error, ERROR_BAD_REQUEST,
+                    "devices cannot have \"%.64s\"; it takes auto, or a list of cpu, cuda:N and "
+                    "cuda:N/PARTS",
+                    name);
+    }
+    return (entry->part_count >= 1 && entry->part_count <= MAX_DEVICES) ||
+           FAIL(error, ERROR_BAD_REQUEST, "devices cannot have \"%s\"; a GPU has 1 to %d parts",
+                name, MAX_DEVICES);
 }
 
-static bool add_gpu(struct opening *opening, unsigned ordinal, struct error *error)
+static bool plan_add(struct plan *plan, struct entry entry, struct error *error)
 {
-    unsigned count = 0;
-    if (!cuda_count_devices(&count, error)) {
-        return FAIL_AT(error, "cannot open cuda:%u: ", ordinal);
+    for (unsigned i = 0; entry.is_gpu && i < plan->entry_count; i++) {
+        const struct entry *other = &plan->entries[i];
+        if (other->is_gpu && other->ordinal == entry.ordinal) {
+            return FAIL(error, ERROR_BAD_REQUEST, "devices names cuda:%u twice%s", entry.ordinal,
+                        other->part_count + entry.part_count > 2
+                            ? "; cuda:N/PARTS stands for all the parts of a GPU"
+                            : "");
+        }
     }
-    if (ordinal >= min_u64(count, 32)) {
-        return FAIL(error, ERROR_NOT_FOUND, "cannot open cuda:%u: this host has %u GPU%s", ordinal,
-                    count, count == 1 ? "" : "s");
+    if (plan->device_count + entry.part_count > MAX_DEVICES) {
+        return FAIL(error, ERROR_LIMIT, "devices names more than %d, counting each part of a GPU",
+                    MAX_DEVICES);
     }
-    if (opening->gpus >> ordinal & 1) {
-        return FAIL(error, ERROR_BAD_REQUEST, "devices names cuda:%u twice", ordinal);
-    }
-    opening->gpus |= (uint32_t)1 << ordinal;
-    buffer_format(&opening->devices->names, "cuda:%u,", ordinal);
-    opening->devices->has_gpu = true;
-    opening->devices->driver_version = cuda_driver_version();
-    uint64_t spin_ns = opening->settings->spin_us * NS_PER_US;
-    return add(opening->devices, cuda_device_open(ordinal, spin_ns, opening->waker, error)) ||
-           FAIL_AT(error, "cannot open cuda:%u: ", ordinal);
+    plan->device_count += entry.part_count;
+    plan->entries[plan->entry_count++] = entry;
+    return true;
 }
 
-static bool add_all(struct opening *opening, struct error *error)
+static bool plan_list(struct plan *plan, const char *list, struct error *error)
+{
+    char *names = allocate_string(list);
+    char *rest = NULL;
+    struct entry entry;
+    bool is_good = true;
+    for (char *name = strtok_r(names, ", ", &rest); name && is_good;
+         name = strtok_r(NULL, ", ", &rest)) {
+        is_good = parse_entry(name, &entry, error) && plan_add(plan, entry, error);
+    }
+    free(names);
+    return is_good && (plan->entry_count || parse_entry("", &entry, error));
+}
+
+static bool plan_all(struct plan *plan, struct error *error)
 {
     unsigned count = 0;
     if (!cuda_count_devices(&count, error)) {
         log_info(LOG_DEVICE, "no GPU (%s), so the CPU serves", error->message);
-        return add_cpu(opening, error);
+        return plan_add(plan, (struct entry){.part_count = 1}, error);
     }
     for (unsigned ordinal = 0; ordinal < min_u64(count, MAX_DEVICES); ordinal++) {
-        if (!add_gpu(opening, ordinal, error)) {
-            return false;
-        }
+        plan_add(plan, (struct entry){true, ordinal, 1}, error);
     }
     return true;
 }
 
-static bool add_named(struct opening *opening, const char *name, struct error *error)
+static bool open_cpu(struct devices *devices, const struct settings *settings,
+                     struct device_waker waker, struct error *error)
 {
-    static const char prefix[] = "cuda:";
-    if (opening->devices->count == MAX_DEVICES) {
-        return FAIL(error, ERROR_LIMIT, "devices names more than %d", MAX_DEVICES);
+    buffer_append_string(&devices->names, "cpu,");
+    devices->list[devices->count] = cpu_device_open((unsigned)settings->cpu_threads, waker, error);
+    return devices->list[devices->count];
+}
+
+static bool open_gpu(struct devices *devices, const struct entry *entry,
+                     const struct settings *settings, struct device_waker waker,
+                     struct error *error)
+{
+    size_t name_start = devices->names.size;
+    buffer_format(&devices->names, "cuda:%u", entry->ordinal);
+    if (entry->part_count > 1) {
+        buffer_format(&devices->names, "/%u", entry->part_count);
     }
-    if (strcasecmp(name, "cpu") == 0) {
-        return add_cpu(opening, error);
+    unsigned count = 0;
+    if (!cuda_count_devices(&count, error) ||
+        !(entry->ordinal < count ||
+          FAIL(error, ERROR_NOT_FOUND, "this host has %u GPU%s", count, count == 1 ? "" : "s")) ||
+        !cuda_devices_open(entry->ordinal, entry->part_count, settings->spin_us * NS_PER_US, waker,
+                           &devices->list[devices->count], error)) {
+        return FAIL_AT(error, "cannot open %s: ", buffer_string(&devices->names) + name_start);
     }
-    const char *number = strncasecmp(name, prefix, strlen(prefix)) ? "" : name + strlen(prefix);
-    size_t digits = strspn(number, "0123456789");
-    if (digits == 0 || digits > 4 || number[digits]) {
-        return FAIL(error, ERROR_BAD_REQUEST,
-                    "devices cannot have \"%.64s\"; it takes auto, or a list of cpu and cuda:N",
-                    name);
-    }
-    return add_gpu(opening, (unsigned)strtoul(number, NULL, 10), error);
+    buffer_append_string(&devices->names, ",");
+    devices->has_gpu = true;
+    devices->driver_version = cuda_driver_version();
+    return true;
 }
 
 bool devices_open(struct devices *devices, const char *list, const struct settings *settings,
                   struct device_waker waker, struct error *error)
 {
-    struct opening opening = {.devices = devices, .settings = settings, .waker = waker};
+    struct plan plan = {0};
     *devices = (struct devices){0};
-    if (strcasecmp(list, "auto") == 0) {
-        return add_all(&opening, error);
+    if (!(strcasecmp(list, "auto") == 0 ? plan_all(&plan, error) : plan_list(&plan, list, error))) {
+        return false;
     }
-    char *names = allocate_string(list);
-    char *rest = NULL;
-    bool is_open = true;
-    for (char *name = strtok_r(names, ", ", &rest); name && is_open;
-         name = strtok_r(NULL, ", ", &rest)) {
-        is_open = add_named(&opening, name, error);
+    for (unsigned i = 0; i < plan.entry_count; i++) {
+        const struct entry *entry = &plan.entries[i];
+        if (!(entry->is_gpu ? open_gpu(devices, entry, settings, waker, error)
+                            : open_cpu(devices, settings, waker, error))) {
+            return false;
+        }
+        for (unsigned part = 0; part < entry->part_count; part++, devices->count++) {
+            const struct device_info *info = &devices->list[devices->count]->info;
+            log_info(LOG_DEVICE, "device %u is %s (%s, %s)", devices->count, info->name, info->kind,
+                     text_size(info->memory_bytes).text);
+        }
     }
-    free(names);
-    return is_open && (devices->count || add_named(&opening, "", error));
+    return !devices->has_gpu || cuda_connect(devices->list, devices->count, error) ||
+           FAIL_AT(error, "cannot connect the GPUs: ");
 }
 
 void devices_close(struct devices *devices)

@@ -1,11 +1,23 @@
 #include "daemon/sched/chore.h"
 
-#include "daemon/sched/sched.h"
+#include "daemon/sched/family.h"
+
+static bool has_urgent_chores(const struct engine *engine)
+{
+    family_each(member, engine) {
+        if (!list_is_empty(&member->urgent_chores)) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static struct list *urgent_chores(struct engine *engine)
 {
-    if (list_is_empty(&engine->urgent_chores)) {
-        engine->last_job_before_chores = engine->jobs_added;
+    if (!has_urgent_chores(engine)) {
+        family_each(member, engine) {
+            member->last_job_before_chores = member->jobs_added;
+        }
     }
     return &engine->urgent_chores;
 }
@@ -34,7 +46,12 @@ struct engine *chores_find_pinner(struct sched *sched)
 
 static bool may_start(const struct engine *engine)
 {
-    return engine->job_count == 0 || !engine->device->info.chores_need_idle;
+    family_each(member, engine) {
+        if (member->job_count && member->device->info.chores_need_idle) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void start_jobs(struct engine *engine, struct list *jobs)
@@ -42,6 +59,15 @@ static void start_jobs(struct engine *engine, struct list *jobs)
     for (struct job *job; (job = list_pop(jobs, struct job, link));) {
         engine->chores_in_flight++;
         engine_add_job(engine, &engine->streams[SERVICE_STREAM], job, NULL);
+    }
+}
+
+// The first chore would keep those of the other members waiting, so all start together.
+static void start_all(struct engine *engine)
+{
+    family_each(member, engine) {
+        start_jobs(member, &member->patient_chores);
+        start_jobs(member, &member->urgent_chores);
     }
 }
 
@@ -67,11 +93,13 @@ uint64_t chores_step(struct engine *engine)
         return UINT64_MAX;
     }
     if (may_start(engine)) {
-        start_jobs(engine, &engine->patient_chores);
-        start_jobs(engine, &engine->urgent_chores);
+        start_all(engine);
         return UINT64_MAX;
     }
-    uint64_t since_ns = long_runner_since_ns(engine);
+    uint64_t since_ns = UINT64_MAX;
+    family_each(member, engine) {
+        since_ns = min_u64(since_ns, long_runner_since_ns(member));
+    }
     bool has_long_runner = since_ns <= engine->sched->now_ns;
     engine->sched->should_retry |= has_long_runner && !engine->admits_short_work;
     engine->admits_short_work = has_long_runner;
@@ -80,8 +108,8 @@ uint64_t chores_step(struct engine *engine)
 
 void chores_start_if_idle(struct engine *engine)
 {
-    if (may_start(engine)) {
-        start_jobs(engine, &engine->patient_chores);
+    if (!list_is_empty(&engine->patient_chores) && may_start(engine)) {
+        start_all(engine);
     }
 }
 
@@ -91,6 +119,11 @@ bool chores_admit(const struct engine *engine, uint64_t estimate_ns)
         return true;
     }
     bool is_short = estimate_ns < LONG_WORK_NS;
-    return !engine->chores_in_flight &&
-           (list_is_empty(&engine->urgent_chores) || (engine->admits_short_work && is_short));
+    family_each(member, engine) {
+        if (member->chores_in_flight ||
+            !(list_is_empty(&member->urgent_chores) || (member->admits_short_work && is_short))) {
+            return false;
+        }
+    }
+    return true;
 }

@@ -1,7 +1,8 @@
 // A chore is a load, an unload or an unpinning. On a GPU each waits for every running kernel, and
 // blocks all launches meanwhile. So an urgent chore is a scheduling step: while a long kernel runs,
 // the chore and further long work are held and short work flows; then the device drains, and takes
-// all the chores that wait. The others go along with those, or when the device is idle.
+// all the chores that wait. The others go along with those, or when the device is idle. All of
+// this holds for a family as a whole.
 #pragma once
 
 #include "daemon/sched/engine.h"

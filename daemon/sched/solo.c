@@ -1,7 +1,7 @@
 #include "daemon/sched/solo.h"
 
 #include "daemon/sched/code.h"
-#include "daemon/sched/sched.h"
+#include "daemon/sched/family.h"
 
 static uint64_t solo_ns(const struct sched *sched)
 {
@@ -25,29 +25,45 @@ static bool wants_solo(const struct task *task)
     return (is_first_run(task) || is_suspect(task)) && solo_ns(task->entity->sched);
 }
 
+static struct claim *claim_of(const struct engine *engine)
+{
+    return &family_member_from(engine, 0)->claim;
+}
+
 static bool claim_excludes(const struct claim *claim, const struct task *task)
 {
     return claim->task_number ? claim->task_number != task->node.number
                               : claim->entity != task->entity;
 }
 
+static bool has_excluded_work(const struct claim *claim, const struct stream *stream)
+{
+    list_each(job, &stream->jobs, const struct job, link) {
+        if (claim_excludes(claim, job->task)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 // Whether work that the claim excludes is in flight, and may end in time.
 static bool is_worth_waiting(const struct engine *engine)
 {
-    const struct sched *sched = engine->sched;
+    const struct claim *claim = claim_of(engine);
+    uint64_t limit_ns = solo_ns(engine->sched);
     bool has_any = false;
-    for (unsigned i = 0; i < engine->stream_count; i++) {
-        const struct stream *stream = &engine->streams[i];
-        list_each(job, &stream->jobs, const struct job, link) {
-            if (claim_excludes(&engine->claim, job->task)) {
-                const struct job *head = list_first(&stream->jobs, struct job, link);
-                bool was_old = stream->head_since_ns + solo_ns(sched) < engine->claim.made_ns;
-                if (was_old || head->command.estimate_ns > solo_ns(sched)) {
-                    return false;
-                }
-                has_any = true;
-                break;
+    family_each(member, engine) {
+        for (unsigned i = 0; i < member->stream_count; i++) {
+            const struct stream *stream = &member->streams[i];
+            if (!has_excluded_work(claim, stream)) {
+                continue;
             }
+            const struct job *head = list_first(&stream->jobs, struct job, link);
+            bool was_old = stream->head_since_ns + limit_ns < claim->made_ns;
+            if (was_old || head->command.estimate_ns > limit_ns) {
+                return false;
+            }
+            has_any = true;
         }
     }
     return has_any;
@@ -76,7 +92,7 @@ bool solo_is_paused(const struct task *task)
 bool solo_admits(struct task *task)
 {
     struct sched *sched = task->entity->sched;
-    struct claim *claim = &task->engine->claim;
+    struct claim *claim = claim_of(task->engine);
     bool is_claimed = sched->now_ns < claim->until_ns;
     // A first run lets its entity's other work in, but a suspect must be alone.
     bool would_join = claim->running && is_suspect(task);
@@ -105,7 +121,7 @@ bool solo_admits(struct task *task)
 void solo_begin(struct task *task)
 {
     struct sched *sched = task->entity->sched;
-    struct claim *claim = &task->engine->claim;
+    struct claim *claim = claim_of(task->engine);
     task->is_solo = wants_solo(task);
     if (sched->now_ns >= claim->until_ns || !(task->is_solo || task->claimed_ns)) {
         return;
@@ -119,7 +135,7 @@ void solo_begin(struct task *task)
 
 void solo_end(const struct task *task)
 {
-    struct claim *claim = &task->engine->claim;
+    struct claim *claim = claim_of(task->engine);
     if (task->claim_number == claim->number && claim->running && --claim->running == 0) {
         claim->until_ns = 0;
     }

@@ -1,6 +1,7 @@
 // Launches that may well fault run alone, so that a fault has a name and interrupts nobody. A
-// launch claims its device, which then takes no other work; it starts once the work in flight has
-// ended, and the claim lasts until it ends. Neither the wait nor the claim outlasts `solo_ms`.
+// launch claims its device's family, which then takes no other work; it starts once the work in
+// flight has ended, and the claim lasts until it ends. Neither the wait nor the claim outlasts
+// `solo_ms`.
 //
 // A kernel that has never run keeps only other entities off. A suspect of an earlier fault, and
 // every launch of an entity on probation, keeps off all other tasks.

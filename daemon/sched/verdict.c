@@ -1,6 +1,7 @@
 #include "daemon/sched/verdict.h"
 
 #include "base/allocate.h"
+#include "daemon/sched/family.h"
 
 #include <stdlib.h>
 
@@ -16,25 +17,44 @@ static bool is_suspect(const struct task *task, const struct halt_report *const 
                             (struct mark){task->mark.stream, task->first_sequence});
 }
 
+static bool names_culprit(const struct halt_report *report)
+{
+    return report && report->culprit.sequence;
+}
+
 static bool is_candidate(const struct job *job, const struct halt_report *report)
 {
     struct mark mark = job->command.mark;
-    if (report && report->culprit.sequence) {
+    if (names_culprit(report)) {
         return mark.stream == report->culprit.stream && mark.sequence == report->culprit.sequence;
     }
     return job->command.kind == COMMAND_LAUNCH && may_have_started(report, mark);
 }
 
-static void find_culprit(const struct engine *engine, const struct halt_report *report,
-                         const char *cause, struct verdict *verdict)
+static size_t list_candidates(const struct engine *engine, const struct halt_report *report,
+                              struct task **candidates)
 {
-    struct task **candidates = allocate_array(engine->job_count, sizeof(struct task *));
     size_t count = 0;
     for (unsigned i = 0; i < engine->stream_count; i++) {
         list_each(job, &engine->streams[i].jobs, const struct job, link) {
             if (is_candidate(job, report)) {
                 candidates[count++] = job->task;
             }
+        }
+    }
+    return count;
+}
+
+// One fault has hit all of these devices.
+static void find_culprit(const struct sched *sched, const struct halt_report *const *reports,
+                         device_set devices, const char *cause, struct verdict *verdict)
+{
+    // A task has at most one launch.
+    struct task **candidates = allocate_array(sched->counts.unfinished, sizeof(struct task *));
+    size_t count = 0;
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        if (devices & DEVICE_BIT(i)) {
+            count += list_candidates(&sched->engines[i], reports[i], candidates + count);
         }
     }
     struct task *culprit = count == 1 ? candidates[0] : NULL;
@@ -46,7 +66,32 @@ static void find_culprit(const struct engine *engine, const struct halt_report *
     if (verdict->cause) {
         free(candidates);
     } else {
-        *verdict = (struct verdict){cause, engine->index, culprit, count, candidates, 0, 0};
+        unsigned device = count ? candidates[0]->engine->index : device_set_first(devices);
+        *verdict = (struct verdict){cause, device, culprit, count, candidates, 0, 0};
+    }
+}
+
+// A fault hits a whole family, and the CUDA driver then fails in every context of the process. So a
+// device that has failed and cannot say why may only have heard of another's fault.
+static void find_culprits(const struct sched *sched, const struct halt_report *const *reports,
+                          struct verdict *verdict)
+{
+    device_set explained = 0;
+    device_set unexplained = 0;
+    const char *unexplained_cause = NULL;
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        const struct engine *engine = &sched->engines[i];
+        const char *cause = engine->device->ops->failure(engine->device);
+        if (cause && names_culprit(reports[i])) {
+            find_culprit(sched, reports, DEVICE_BIT(i), cause, verdict);
+            explained |= family_set(engine);
+        } else if (cause) {
+            unexplained |= family_set(engine);
+            unexplained_cause = unexplained_cause ? unexplained_cause : cause;
+        }
+    }
+    if (unexplained & ~explained) {
+        find_culprit(sched, reports, unexplained & ~explained, unexplained_cause, verdict);
     }
 }
 
@@ -103,13 +148,7 @@ void sched_judge(struct sched *sched, const struct halt_report *const *reports,
                  struct verdict *verdict)
 {
     *verdict = (struct verdict){0};
-    for (unsigned i = 0; i < sched->engine_count; i++) {
-        struct device *device = sched->engines[i].device;
-        const char *cause = device->ops->failure(device);
-        if (cause) {
-            find_culprit(&sched->engines[i], reports[i], cause, verdict);
-        }
-    }
+    find_culprits(sched, reports, verdict);
     struct task **suspects = allocate_array(sched->counts.unfinished, sizeof(struct task *));
     size_t count = 0;
     list_each(task, &sched->tasks, struct task, in_sched) {

@@ -10,7 +10,7 @@
 
 struct verdict {
     const char *cause;    // the first fault's, or NULL if no device has faulted
-    unsigned device;      // that had it
+    unsigned device;      // of the first candidate, or else one that had it
     struct task *culprit; // if it is known
     // The launches that may be its cause. The caller frees the list.
     size_t candidate_count;

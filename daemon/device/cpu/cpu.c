@@ -163,10 +163,17 @@ static void cpu_close(struct device *device)
     free(cpu);
 }
 
+// An address on any CPU device is a pointer.
+static bool cpu_reaches(struct device *device, struct device *other)
+{
+    return other->ops == device->ops;
+}
+
 static const struct device_ops cpu_ops = {
     .slab_create = cpu_slab_create,
     .slab_adopt = cpu_slab_adopt,
     .slab_destroy = cpu_slab_destroy,
+    .reaches = cpu_reaches,
     .submit = cpu_submit,
     .collect = cpu_collect,
     .failure = cpu_failure,

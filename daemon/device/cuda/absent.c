@@ -12,11 +12,18 @@ const char *cuda_driver_version(void)
     return NULL;
 }
 
-struct device *cuda_device_open(unsigned ordinal, uint64_t spin_ns, struct device_waker waker,
-                                struct error *error)
+bool cuda_devices_open(unsigned ordinal, unsigned part_count, uint64_t spin_ns,
+                       struct device_waker waker, struct device **devices, struct error *error)
 {
+    (void)part_count;
     (void)spin_ns;
     (void)waker;
-    cuda_count_devices(&ordinal, error);
-    return NULL;
+    (void)devices;
+    return cuda_count_devices(&ordinal, error);
+}
+
+bool cuda_connect(struct device *const *devices, unsigned count, struct error *error)
+{
+    (void)devices;
+    return cuda_count_devices(&count, error);
 }

@@ -127,7 +127,7 @@ bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, ui
     case COMMAND_DOWNLOAD:
         return command->transfer.is_pinned ? pinned_transfer_issue(command, stream, error)
                                            : issue_piece(command, stream, progress, piece, error);
-    case COMMAND_COPY:
+    case COMMAND_COPY: // from a peer too: see peers.c
         return CUDA(error, cuMemcpyDtoDAsync, command->transfer.to, command->transfer.from,
                     command->transfer.size, stream);
     case COMMAND_FILL:

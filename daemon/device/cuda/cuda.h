@@ -11,6 +11,10 @@ bool cuda_count_devices(unsigned *count, struct error *error);
 // The newest CUDA that the driver supports, such as "13.0".
 const char *cuda_driver_version(void);
 
-// The device's thread polls for `spin_ns` after any activity before it starts to sleep.
-struct device *cuda_device_open(unsigned ordinal, uint64_t spin_ns, struct device_waker waker,
-                                struct error *error);
+// Opens a GPU as so many devices, all or none. Each has a thread, which polls for `spin_ns` after
+// any activity before it starts to sleep.
+bool cuda_devices_open(unsigned ordinal, unsigned part_count, uint64_t spin_ns,
+                       struct device_waker waker, struct device **devices, struct error *error);
+
+// Lets the GPUs among these devices reach each other where they can, before they have slabs.
+bool cuda_connect(struct device *const *devices, unsigned count, struct error *error);

@@ -3,6 +3,9 @@
 
 #include <stdio.h>
 
+// Enough warps to hide the latency of most kernels.
+#define FULL_THREADS 512
+
 static const struct {
     const char *name;
     CUdevice_attribute attribute;
@@ -33,7 +36,8 @@ static bool read_properties(struct gpu *gpu, struct error *error)
 {
     for (size_t i = 0; i < COUNT_OF(properties); i++) {
         int value = 0;
-        if (!CUDA(error, cuDeviceGetAttribute, &value, properties[i].attribute, gpu->handle)) {
+        if (!CUDA(error, cuDeviceGetAttribute, &value, properties[i].attribute,
+                  gpu->board->handle)) {
             return false;
         }
         gpu->device.info.properties[i] =
@@ -45,7 +49,7 @@ static bool read_properties(struct gpu *gpu, struct error *error)
 static bool read_uuid(struct gpu *gpu, struct error *error)
 {
     CUuuid uuid;
-    if (!CUDA(error, cuDeviceGetUuid, &uuid, gpu->handle)) {
+    if (!CUDA(error, cuDeviceGetUuid, &uuid, gpu->board->handle)) {
         return false;
     }
     char *end = stpcpy(gpu->device.info.uuid, "GPU");
@@ -54,6 +58,20 @@ static bool read_uuid(struct gpu *gpu, struct error *error)
         end += sprintf(end, "%s%02x", starts_group ? "-" : "", (unsigned char)uuid.bytes[i]);
     }
     return true;
+}
+
+// A part keeps the GPU's uuid, by which borrowers find its memory.
+static void describe_part(struct gpu *gpu)
+{
+    const struct board *board = gpu->board;
+    struct device_info *info = &gpu->device.info;
+    size_t length = strlen(info->name);
+    snprintf(info->name + length, sizeof(info->name) - length, ", part %u of %u", gpu->part + 1,
+             board->part_count);
+    info->family = (unsigned)board->handle + 1;
+    info->multiprocessors = board->part_multiprocessors;
+    info->memory_bytes /= board->part_count;
+    info->memory_bytes -= info->memory_bytes % info->slab_granularity;
 }
 
 bool gpu_describe(struct gpu *gpu, struct error *error)
@@ -79,14 +97,22 @@ bool gpu_describe(struct gpu *gpu, struct error *error)
     };
     for (size_t i = 0; i < COUNT_OF(questions); i++) {
         if (!CUDA(error, cuDeviceGetAttribute, (int *)questions[i].value, questions[i].attribute,
-                  gpu->handle)) {
+                  gpu->board->handle)) {
             return false;
         }
     }
     info->kind = "cuda";
     info->chores_need_idle = true;
+    info->full_threads = FULL_THREADS;
     snprintf(info->architecture, sizeof(info->architecture), "sm_%u%u", major % 100, minor % 10);
-    return CUDA(error, cuDeviceGetName, info->name, (int)sizeof(info->name), gpu->handle) &&
-           CUDA(error, cuDeviceTotalMem, &info->memory_bytes, gpu->handle) &&
-           read_uuid(gpu, error) && read_properties(gpu, error) && gpu_find_granularity(gpu, error);
+    if (!CUDA(error, cuDeviceGetName, info->name, (int)sizeof(info->name), gpu->board->handle) ||
+        !CUDA(error, cuDeviceTotalMem, &info->memory_bytes, gpu->board->handle) ||
+        !read_uuid(gpu, error) || !read_properties(gpu, error) ||
+        !gpu_find_granularity(gpu, error)) {
+        return false;
+    }
+    if (gpu->board->part_count > 1) {
+        describe_part(gpu);
+    }
+    return true;
 }

@@ -8,8 +8,10 @@
 #include <stdlib.h>
 
 #define QUOTE(name) #name
+#define FIND(name) find_function(QUOTE(name), (void *)&driver.name, error) &&
 
 struct driver driver;
+static void *library;
 static char version_text[24];
 
 static enum error_code code_of(CUresult result)
@@ -48,7 +50,7 @@ bool driver_fail(CUresult result, const char *call, struct error *error)
                 name ? name : "?", call);
 }
 
-static bool find_function(void *library, const char *name, void *slot, struct error *error)
+static bool find_function(const char *name, void *slot, struct error *error)
 {
     *(void **)slot = dlsym(library, name);
     return *(void **)slot ||
@@ -63,19 +65,22 @@ static bool driver_load(struct error *error)
     // Each copy engine would get as many, and every queue lengthens a restart.
     setenv("CUDA_DEVICE_MAX_COPY_CONNECTIONS", "8", false);
     log_debug(LOG_DEVICE, "starting the CUDA driver");
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+    library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library) {
         return FAIL(error, ERROR_UNSUPPORTED, "%s", dlerror());
     }
     int version = 0;
-#define X(name) find_function(library, QUOTE(name), (void *)&driver.name, error) &&
-    if (!(DRIVER_FUNCTIONS(X) CUDA(error, cuInit, 0) &&
+    if (!(DRIVER_FUNCTIONS(FIND) CUDA(error, cuInit, 0) &&
           CUDA(error, cuDriverGetVersion, &version))) {
         return false;
     }
-#undef X
     snprintf(version_text, sizeof(version_text), "%d.%d", version / 1000, version % 1000 / 10);
     return true;
+}
+
+bool driver_find_green_functions(struct error *error)
+{
+    return GREEN_FUNCTIONS(FIND) true;
 }
 
 bool cuda_count_devices(unsigned *count, struct error *error)

@@ -11,7 +11,7 @@
     X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString)                          \
     X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                  \
     X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                   \
-    X(cuDeviceGetUuid) X(cuMemImportFromShareableHandle)                                           \
+    X(cuDeviceGetUuid) X(cuDeviceCanAccessPeer) X(cuMemImportFromShareableHandle)                  \
     X(cuMemHostGetDevicePointer) X(cuStreamWriteValue32)                                           \
     X(cuCtxSetCurrent) X(cuCtxGetStreamPriorityRange) X(cuCtxGetLimit) X(cuCtxSetLimit)            \
     X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate)     \
@@ -25,14 +25,22 @@
     X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuModuleGetGlobal)              \
     X(cuFuncLoad) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuFuncGetParamInfo)                \
     X(cuLaunchKernel)
+
+// Only a split GPU needs these.
+#define GREEN_FUNCTIONS(X)                                                                         \
+    X(cuDeviceGetDevResource) X(cuDevSmResourceSplitByCount) X(cuDevResourceGenerateDesc)          \
+    X(cuGreenCtxCreate) X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
 // clang-format on
 
 // Filled in by cuda_count_devices().
 extern struct driver {
 #define X(name) __typeof__(name) *(name);
     DRIVER_FUNCTIONS(X)
+    GREEN_FUNCTIONS(X)
 #undef X
 } driver;
+
+bool driver_find_green_functions(struct error *error);
 
 // Always false. The code is ERROR_FAULT if a kernel has faulted, after which every call fails.
 bool driver_fail(CUresult result, const char *call, struct error *error);

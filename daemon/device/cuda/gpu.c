@@ -30,8 +30,8 @@ static void gpu_collect(struct device *device, struct list *finished)
 
 static const char *gpu_failure(struct device *device)
 {
-    struct gpu *gpu = gpu_of(device);
-    return atomic_load(&gpu->has_failed) ? gpu->failure.message : NULL;
+    struct board *board = gpu_of(device)->board;
+    return atomic_load(&board->has_failed) ? board->failure.message : NULL;
 }
 
 static const struct halt_report *gpu_halt(struct device *device, bool is_urgent)
@@ -47,14 +47,12 @@ static const struct halt_report *gpu_halt(struct device *device, bool is_urgent)
 static void gpu_destroy(struct gpu *gpu)
 {
     crew_fini(&gpu->crew);
-    if (gpu->context) {
-        driver.cuCtxSetCurrent(gpu->context);
-        lanes_fini(gpu);
-        ledger_fini(&gpu->ledger);
-        timing_fini(&gpu->timing);
-        staging_trim(&gpu->staging, 0);
-        driver.cuDevicePrimaryCtxRelease(gpu->handle);
-    }
+    driver.cuCtxSetCurrent(gpu->board->context);
+    lanes_fini(gpu);
+    ledger_fini(&gpu->ledger);
+    timing_fini(&gpu->timing);
+    staging_trim(&gpu->staging, 0);
+    board_release(gpu->board);
     free(gpu);
 }
 
@@ -74,6 +72,7 @@ static const struct device_ops gpu_ops = {
     .slab_adopt = gpu_slab_adopt,
     .slab_destroy = gpu_slab_destroy,
     .pin = gpu_pin,
+    .reaches = gpu_reaches,
     .submit = gpu_submit,
     .collect = gpu_collect,
     .failure = gpu_failure,
@@ -81,33 +80,33 @@ static const struct device_ops gpu_ops = {
     .close = gpu_close,
 };
 
-static bool gpu_start(struct gpu *gpu, unsigned ordinal, struct error *error)
+static bool gpu_start(struct gpu *gpu, struct error *error)
 {
+    const struct board *board = gpu->board;
     int *priorities = gpu->stream_priorities;
-    log_debug(LOG_DEVICE, "making a context on cuda:%u", ordinal);
-    if (!CUDA(error, cuDeviceGet, &gpu->handle, (int)ordinal) ||
-        !CUDA(error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->handle)) {
-        return false;
-    }
-    log_debug(LOG_DEVICE, "warming up cuda:%u", ordinal);
-    if (!CUDA(error, cuCtxSetCurrent, gpu->context) || !gpu_describe(gpu, error) ||
+    if (!gpu_describe(gpu, error) ||
         !CUDA(error, cuCtxGetStreamPriorityRange, &priorities[PRIORITY_LOW],
               &priorities[PRIORITY_HIGH]) ||
-        !ledger_init(&gpu->ledger, error) || !timing_init(&gpu->timing, error) ||
+        !ledger_init(&gpu->ledger, error) || !timing_init(&gpu->timing, board, gpu->part, error) ||
         !commands_warm_up(gpu, error)) {
         return false;
     }
     priorities[PRIORITY_NORMAL] = (priorities[PRIORITY_LOW] + priorities[PRIORITY_HIGH]) / 2;
-    crew_init(&gpu->crew, gpu->context, gpu->spin_ns);
+    // A green context is for one thread at a time, and the parts' workers launch side by side.
+    if (board->part_count == 1) {
+        crew_init(&gpu->crew, board->context, gpu->spin_ns);
+    }
     int code = pthread_create(&gpu->thread, NULL, gpu_work, gpu);
     return code == 0 || FAIL(error, ERROR_FAILED, "cannot start a thread: %s", strerror(code));
 }
 
-struct device *cuda_device_open(unsigned ordinal, uint64_t spin_ns, struct device_waker waker,
-                                struct error *error)
+static struct device *gpu_open(struct board *board, unsigned part, uint64_t spin_ns,
+                               struct device_waker waker, struct error *error)
 {
     struct gpu *gpu = allocate(sizeof(*gpu));
     gpu->device.ops = &gpu_ops;
+    gpu->board = board_retain(board);
+    gpu->part = part;
     gpu->waker = waker;
     gpu->spin_ns = spin_ns;
     // It is held for a few instructions, so a thread that finds it taken should not sleep.
@@ -126,9 +125,29 @@ struct device *cuda_device_open(unsigned ordinal, uint64_t spin_ns, struct devic
         lane_init(&gpu->lanes[i], gpu);
     }
     staging_init(&gpu->staging);
-    if (!gpu_start(gpu, ordinal, error)) {
+    if (!gpu_start(gpu, error)) {
         gpu_destroy(gpu);
         return NULL;
     }
     return &gpu->device;
+}
+
+bool cuda_devices_open(unsigned ordinal, unsigned part_count, uint64_t spin_ns,
+                       struct device_waker waker, struct device **devices, struct error *error)
+{
+    log_debug(LOG_DEVICE, "making a context on cuda:%u", ordinal);
+    struct board *board = board_open(ordinal, part_count, error);
+    if (!board) {
+        return false;
+    }
+    log_debug(LOG_DEVICE, "warming up cuda:%u", ordinal);
+    unsigned count = 0;
+    while (count < part_count && (devices[count] = gpu_open(board, count, spin_ns, waker, error))) {
+        count++;
+    }
+    for (unsigned i = 0; count < part_count && i < count; i++) {
+        gpu_close(devices[i]);
+    }
+    board_release(board);
+    return count == part_count;
 }

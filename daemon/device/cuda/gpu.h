@@ -1,8 +1,10 @@
-// One GPU. The loop and the GPU's worker thread meet only at two lists, `incoming` and `finished`.
-// The worker gives commands to the driver and polls the ledger for their ends; it never waits for a
-// kernel, but in a chore, which the scheduler asks for only while the GPU is idle.
+// One GPU, or one part of one. The loop and its worker thread meet only at two lists, `incoming`
+// and `finished`. The worker gives commands to the driver and polls the ledger for their ends; it
+// never waits for a kernel, but in a chore, which the scheduler asks for only while the GPU is
+// idle.
 #pragma once
 
+#include "daemon/device/cuda/board.h"
 #include "daemon/device/cuda/lane.h"
 #include "daemon/device/cuda/ledger.h"
 
@@ -19,8 +21,8 @@ struct gpu {
     // Fixed once it is open.
     struct device device;
     struct device_waker waker;
-    CUdevice handle;
-    CUcontext context;
+    struct board *board;
+    unsigned part;
     int stream_priorities[PRIORITY_COUNT];
     uint64_t spin_ns;
     pthread_t thread;
@@ -34,10 +36,8 @@ struct gpu {
     atomic_bool has_finished;
     bool is_closing;
 
-    atomic_bool has_failed; // set after `failure`, which then never changes
-    struct error failure;
     _Atomic enum halt_order halt_order;
-    atomic_bool is_halted; // likewise after `report`
+    atomic_bool is_halted; // set after `report`, which then never changes
     struct halt_report report;
 
     // The worker's own.
@@ -72,6 +72,12 @@ bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *s
                      struct error *error);
 bool gpu_slab_adopt(struct device *device, struct slab_memory *slab, struct error *error);
 void gpu_slab_destroy(struct device *device, const struct slab_memory *slab);
+// Lets GPUs use a mapped slab.
+bool gpu_slab_admit(const struct slab_memory *slab, const CUdevice *gpus, unsigned count,
+                    struct error *error);
+
+// peers.c
+bool gpu_reaches(struct device *device, struct device *other);
 
 // program.c
 struct gpu_program {

@@ -152,9 +152,9 @@ static bool lane_start_stopwatch(struct lane *lane, struct error *error)
 static bool lane_begin(struct lane *lane, const struct command *command, uint64_t now_ns,
                        struct error *error)
 {
-    if (!lane->stream &&
-        !CUDA(error, cuStreamCreateWithPriority, &lane->stream, CU_STREAM_NON_BLOCKING,
-              lane->gpu->stream_priorities[command->priority])) {
+    if (!lane->stream && !board_create_stream(lane->gpu->board, lane->gpu->part,
+                                              lane->gpu->stream_priorities[command->priority],
+                                              &lane->stream, error)) {
         return false;
     }
     // If the GPU has already faulted, a checkpoint in front will show that this never started.

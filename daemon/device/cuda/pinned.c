@@ -18,7 +18,7 @@ void gpu_unpin(char *host, uint64_t size)
 
 bool gpu_pin(struct device *device, void *host, uint64_t size, struct error *error)
 {
-    if (!CUDA(error, cuCtxSetCurrent, gpu_of(device)->context)) {
+    if (!CUDA(error, cuCtxSetCurrent, gpu_of(device)->board->context)) {
         return false;
     }
     for (uint64_t done = 0, part; done < size; done += part) {

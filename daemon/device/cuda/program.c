@@ -74,8 +74,11 @@ static bool prepare_program(const struct gpu *gpu, struct program *program, stru
 bool gpu_load(const struct gpu *gpu, struct program *program, struct error *error)
 {
     struct gpu_program *loaded = program->handle = allocate(sizeof(*loaded));
-    if (CUDA(error, cuModuleLoadData, &loaded->module, program->image->binary) &&
-        prepare_program(gpu, program, error)) {
+    pthread_mutex_lock(&gpu->board->loading);
+    bool is_loaded = CUDA(error, cuModuleLoadData, &loaded->module, program->image->binary) &&
+                     prepare_program(gpu, program, error);
+    pthread_mutex_unlock(&gpu->board->loading);
+    if (is_loaded) {
         return true;
     }
     gpu_unload(program);

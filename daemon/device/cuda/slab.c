@@ -10,7 +10,7 @@ static CUmemAllocationProp properties_of(const struct gpu *gpu)
     return (CUmemAllocationProp){
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
         .requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR,
-        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu->handle},
+        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpu->board->handle},
     };
 }
 
@@ -19,6 +19,19 @@ bool gpu_find_granularity(struct gpu *gpu, struct error *error)
     CUmemAllocationProp properties = properties_of(gpu);
     return CUDA(error, cuMemGetAllocationGranularity, &gpu->device.info.slab_granularity,
                 &properties, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+}
+
+bool gpu_slab_admit(const struct slab_memory *slab, const CUdevice *gpus, unsigned count,
+                    struct error *error)
+{
+    CUmemAccessDesc accesses[MAX_DEVICES];
+    for (unsigned i = 0; i < count; i++) {
+        accesses[i] = (CUmemAccessDesc){
+            .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = gpus[i]},
+            .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+    }
+    return CUDA(error, cuMemSetAccess, slab->address, slab->size, accesses, count);
 }
 
 static bool slab_map(struct gpu *gpu, struct slab_memory *slab, struct error *error)
@@ -33,8 +46,7 @@ static bool slab_map(struct gpu *gpu, struct slab_memory *slab, struct error *er
         return false;
     }
     slab->address = base + guard;
-    CUmemAccessDesc access = {properties_of(gpu).location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    return CUDA(error, cuMemSetAccess, slab->address, slab->size, &access, 1);
+    return gpu_slab_admit(slab, gpu->board->readers, gpu->board->reader_count, error);
 }
 
 bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *slab,
@@ -43,7 +55,7 @@ bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *s
     struct gpu *gpu = gpu_of(device);
     CUmemAllocationProp properties = properties_of(gpu);
     CUmemGenericAllocationHandle handle = 0;
-    if (!CUDA(error, cuCtxSetCurrent, gpu->context) ||
+    if (!CUDA(error, cuCtxSetCurrent, gpu->board->context) ||
         !CUDA(error, cuMemCreate, &handle, size, &properties, 0)) {
         return false;
     }
@@ -60,7 +72,7 @@ bool gpu_slab_create(struct device *device, uint64_t size, struct slab_memory *s
 bool gpu_slab_adopt(struct device *device, struct slab_memory *slab, struct error *error)
 {
     CUmemGenericAllocationHandle handle = 0;
-    if (!CUDA(error, cuCtxSetCurrent, gpu_of(device)->context) ||
+    if (!CUDA(error, cuCtxSetCurrent, gpu_of(device)->board->context) ||
         !CUDA(error, cuMemImportFromShareableHandle, &handle, (void *)(intptr_t)slab->descriptor,
               CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)) {
         return false;
@@ -72,7 +84,7 @@ bool gpu_slab_adopt(struct device *device, struct slab_memory *slab, struct erro
 void gpu_slab_destroy(struct device *device, const struct slab_memory *slab)
 {
     uint64_t guard = device->info.slab_granularity;
-    driver.cuCtxSetCurrent(gpu_of(device)->context);
+    driver.cuCtxSetCurrent(gpu_of(device)->board->context);
     if (slab->address) {
         driver.cuMemUnmap(slab->address, slab->size);
         driver.cuMemAddressFree(slab->address - guard, slab->size + 2 * guard);

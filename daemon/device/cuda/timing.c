@@ -5,9 +5,10 @@
 // Elapsed times are floats, so they are precise only over a short span.
 #define ANCHOR_LIFE_NS (500 * NS_PER_MS)
 
-bool timing_init(struct timing *timing, struct error *error)
+bool timing_init(struct timing *timing, const struct board *board, unsigned part,
+                 struct error *error)
 {
-    return CUDA(error, cuStreamCreateWithPriority, &timing->stream, CU_STREAM_NON_BLOCKING, 0) &&
+    return board_create_stream(board, part, 0, &timing->stream, error) &&
            CUDA(error, cuEventCreate, &timing->anchor, CU_EVENT_DEFAULT) &&
            timing_refresh(timing, error);
 }

@@ -3,7 +3,7 @@
 // when the device is idle, and otherwise corrected whenever a result would be impossible.
 #pragma once
 
-#include "daemon/device/cuda/driver.h"
+#include "daemon/device/cuda/board.h"
 
 struct timing {
     CUstream stream;
@@ -17,10 +17,11 @@ struct stopwatch {
     uint64_t issued_ns; // just before `start` was recorded
 };
 
-bool timing_init(struct timing *timing, struct error *error);
+bool timing_init(struct timing *timing, const struct board *board, unsigned part,
+                 struct error *error);
 void timing_fini(struct timing *timing);
 
-// Sets an old anchor afresh. The device is idle.
+// Sets an old anchor afresh. The whole GPU is idle.
 bool timing_refresh(struct timing *timing, struct error *error);
 
 // Reads a stopwatch whose end has fired. It may trade that event for the anchor.

@@ -39,8 +39,12 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
         list_append(&lane->unissued, &command->link);
         needs_clock |= command->is_timed;
     }
-    gpu->progress_ns = was_idle ? now_ns : gpu->progress_ns;
-    return !was_idle || !needs_clock || timing_refresh(&gpu->timing, error);
+    // A part that is busy may have faulted unnoticed, and may hold up the anchor's stream.
+    if (!was_idle || list_is_empty(&gpu->busy_lanes) || !board_begin_work(gpu->board)) {
+        return true;
+    }
+    gpu->progress_ns = now_ns;
+    return !needs_clock || timing_refresh(&gpu->timing, error);
 }
 
 static void hand_over(struct gpu *gpu)
@@ -93,7 +97,9 @@ static bool poll_round(struct gpu *gpu, bool is_issuing, uint64_t now_ns, size_t
     list_each_safe(lane, &gpu->busy_lanes, struct lane, link) {
         if (list_is_empty(&lane->unissued) && list_is_empty(&lane->in_flight)) {
             list_remove(&lane->link);
-            gpu->busy_lane_count--;
+            if (--gpu->busy_lane_count == 0) {
+                board_end_work(gpu->board);
+            }
         }
     }
     return true;
@@ -157,13 +163,22 @@ static bool wind_down(struct gpu *gpu, struct error *error)
     return true;
 }
 
+static void trim_if_all_idle(struct gpu *gpu)
+{
+    pthread_mutex_lock(&gpu->board->lock);
+    if (gpu->board->busy_count == 0) {
+        staging_trim(&gpu->staging, 1);
+    }
+    pthread_mutex_unlock(&gpu->board->lock);
+}
+
 // Sleeps until there is work, or something in flight may have ended. False means to stop.
 static bool rest(struct gpu *gpu, uint64_t now_ns, uint64_t quiet_ns)
 {
     uint64_t nap_ns = min_u64(quiet_ns / NAP_DIVISOR + 10 * NS_PER_US, MAX_NAP_NS);
     if (list_is_empty(&gpu->busy_lanes)) {
         if (quiet_ns >= STAGING_IDLE_NS) {
-            staging_trim(&gpu->staging, 1);
+            trim_if_all_idle(gpu);
         }
         nap_ns = gpu->staging.region_count > 1 ? STAGING_IDLE_NS : 3600 * NS_PER_S;
     }
@@ -183,7 +198,7 @@ void *gpu_work(void *context)
     struct gpu *gpu = context;
     prctl(PR_SET_NAME, "grd-gpu");
     prctl(PR_SET_TIMERSLACK, NS_PER_US);
-    driver.cuCtxSetCurrent(gpu->context);
+    driver.cuCtxSetCurrent(gpu->board->context);
     uint64_t active_ns = 0;
     for (uint64_t now_ns = clock_now_ns();;) {
         struct error error;
@@ -191,8 +206,7 @@ void *gpu_work(void *context)
         bool is_halting = atomic_load_explicit(&gpu->halt_order, memory_order_relaxed);
         bool is_well = is_halting ? wind_down(gpu, &error) : run_round(gpu, now_ns, &done, &error);
         if (!is_well) {
-            gpu->failure = error;
-            atomic_store(&gpu->has_failed, true);
+            board_fail(gpu->board, &error);
         }
         if (is_halting || !is_well) {
             report_halt(gpu);
