@@ -1,6 +1,7 @@
 add_library(grd_log STATIC log.c)
 target_link_libraries(grd_log PUBLIC grd_protocol Threads::Threads)
 
+add_subdirectory(bandwidth)
 add_subdirectory(compile)
 add_subdirectory(device/cpu)
 add_subdirectory(device/cuda)
@@ -9,6 +10,8 @@ add_subdirectory(device/cuda)
 add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/chore.c
                             sched/code.c sched/deadline.c sched/engine.c sched/issue.c
                             sched/links.c
+                            sched/forecast.c sched/history.c sched/placement.c
+                            sched/placement_earliest.c
                             sched/policy.c sched/sched.c sched/solo.c sched/supply.c sched/task.c
                             sched/verdict.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)
@@ -44,6 +47,6 @@ add_executable(grd daemon.c device/devices.c handover/clients.c handover/code.c 
                    handover/leave.c handover/loader.c handover/memory.c handover/objects.c
                    handover/requests.c handover/restart.c handover/saver.c handover/tasks.c main.c
                    service.c)
-target_link_libraries(grd PRIVATE grd_net grd_state grd_cpu grd_cuda PkgConfig::systemd)
+target_link_libraries(grd PRIVATE grd_bandwidth grd_net grd_state grd_cpu grd_cuda PkgConfig::systemd)
 # CPU kernels call into the daemon, and libwebsockets must find its lws_plugins_init().
 set_target_properties(grd PROPERTIES ENABLE_EXPORTS ON)

@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "base/allocate.h"
+#include "daemon/bandwidth/bandwidth.h"
 #include "daemon/compile/confine.h"
 #include "daemon/device/host.h"
 #include "daemon/handover/restart.h"
@@ -41,6 +42,7 @@ struct daemon {
     uv_poll_t signals;
     struct server *server;
     struct device *host;
+    struct bandwidth bandwidth;
 
     enum phase phase;
     uint64_t phase_deadline_ns;
@@ -263,6 +265,24 @@ static void start_handles(struct daemon *daemon)
     uv_poll_start(&daemon->signals, UV_READABLE, on_signal);
 }
 
+static bool load_bandwidth(void *context, const char *path, struct error *error)
+{
+    return bandwidth_load(context, path, error);
+}
+
+// At a restart clients wait, and hold memory. So nothing is measured, and a bad file stops nothing.
+static bool start_bandwidth(struct daemon *daemon, bool is_restart, struct error *error)
+{
+    const struct settings *settings = daemon->parts.settings;
+    bandwidth_init(&daemon->bandwidth, &daemon->parts.sched,
+                   settings->cache_size ? settings->cache_dir : "", !is_restart);
+    bool is_loaded = bandwidth_load(&daemon->bandwidth, settings->bandwidth_matrix, error);
+    if (!is_loaded && is_restart) {
+        log_error(LOG_MAIN, "%s; the measured rates hold instead", error->message);
+    }
+    return is_loaded || is_restart;
+}
+
 static void start_parts(struct daemon *daemon)
 {
     struct settings *settings = daemon->parts.settings;
@@ -291,6 +311,8 @@ static void start_parts(struct daemon *daemon)
         .token = daemon->parts.credentials.token,
         .admin_token = daemon->parts.credentials.admin_token,
         .driver_version = daemon->parts.devices.driver_version,
+        .load_bandwidth = load_bandwidth,
+        .context = &daemon->bandwidth,
     });
 }
 
@@ -298,8 +320,10 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
 {
     struct parts *parts = &daemon->parts;
     start_parts(daemon);
-    daemon->server = server_create(&parts->loop, parts->api, parts->settings, &parts->credentials,
-                                   parts->admin_group, error);
+    if (start_bandwidth(daemon, inheritance->bytes != NULL, error)) {
+        daemon->server = server_create(&parts->loop, parts->api, parts->settings,
+                                       &parts->credentials, parts->admin_group, error);
+    }
     if (daemon->server) {
         if (inheritance->bytes) {
             inherit_clients(inheritance, parts);

@@ -1,6 +1,7 @@
 add_subdirectory(clients)
 add_subdirectory(compile)
 add_subdirectory(cpu)
+add_subdirectory(devices)
 
 foreach(name code deadline placement sched solo verdict)
     grd_add_test(${name} SOURCES test_${name}.c scene.c LIBRARIES grd_rig)

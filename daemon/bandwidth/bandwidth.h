@@ -1,0 +1,20 @@
+// Where the scheduler's rates come from: the file `bandwidth_matrix`, and for the links that this
+// leaves out, a measurement. That is made once for a set of devices, and kept in the cache as a
+// file of the same form.
+#pragma once
+
+#include "daemon/bandwidth/matrix.h"
+#include "daemon/sched/sched.h"
+
+struct bandwidth {
+    struct links *links;
+    struct matrix measured; // or guessed
+};
+
+// The scheduler has no tasks yet. Without `may_measure`, only the cache is read. `cache_dir` is
+// empty if there is none.
+void bandwidth_init(struct bandwidth *bandwidth, struct sched *sched, const char *cache_dir,
+                    bool may_measure);
+
+// An empty path goes back to the measured rates. If it fails, nothing has changed.
+bool bandwidth_load(struct bandwidth *bandwidth, const char *path, struct error *error);
