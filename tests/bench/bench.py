@@ -1,25 +1,27 @@
 """Measures grd beside its baselines, on a daemon of its own with default settings.
 
 bench_grd, bench_native and bench_socket, in the folder GRD_BIN, and on_python.py each do the timing
-for one side in a process of their own. Without a GPU only transfer-socket has a baseline, and only
-it and idle have targets. GRD_BENCH_ARGUMENTS holds further arguments for the daemon.
+for one side in a process of their own. Without a GPU, the rows whose baselines need one have
+neither those nor targets. GRD_BENCH_ARGUMENTS holds further arguments for the daemon.
 """
 
 import argparse
+import contextlib
 import dataclasses
 import json
 import os
+import signal
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from figures import Level, Row
+from figures import Level, Note, Result, Row
 from rig import Bench, BenchError
 from rows import ROWS
 
-LINE = "{:<22}{:<24}{:>11}  {:<21}{:>7}  {}"
+LINE = "{:<26}{:<26}{:>12}  {:<21}{:>7}  {}"
 
 
 def print_heading(bench: Bench) -> None:
@@ -30,26 +32,39 @@ def print_heading(bench: Bench) -> None:
     print(LINE.format("ROW", "VARIANT", "MEDIAN", "10TH-90TH PERCENTILE", "RATIO", "TARGET"))
 
 
+def verdict_of(target: str, is_met: bool | None) -> str:
+    return "" if is_met is None else f"{target}: {'met' if is_met else 'MISSED'}"
+
+
 def print_row(row: Row) -> None:
     for figure in row.figures():
-        unit, (median, low, high) = row.shown(figure)
+        unit, (value, *spread) = row.shown(figure)
         ratio = row.ratio(figure)
-        verdict = f"{row.target.text}: {'met' if row.is_met() else 'MISSED'}"
         line = LINE.format(
             row.name if figure is row.grd else "",
             figure.variant,
-            f"{median:.2f} {unit}",
-            f"{low:.2f}-{high:.2f}",
+            f"{value:.2f} {unit}",
+            "-".join(f"{end:.2f}" for end in spread) or f"of {figure.samples} samples",
             f"{ratio:.3f}" if ratio else "",
-            verdict if figure is row.grd and row.baseline else "",
+            verdict_of(row.target.text, row.is_met()) if figure is row.grd and row.target else "",
         )
         print(line.rstrip(), flush=True)
 
 
 def print_level(level: Level) -> None:
-    verdict = f"{level.limit:g} {level.unit}: {'met' if level.is_met() else 'MISSED'}"
+    bounds = "-".join(f"{bound:g}" for bound in (level.floor, level.limit) if bound)
+    verdict = verdict_of(f"{bounds} {level.unit}", level.is_met())
     value = f"{level.value:.2f} {level.unit}"
-    print(LINE.format(level.name, level.variant, value, "", "", verdict), flush=True)
+    print(LINE.format(level.name, level.variant, value, "", "", verdict).rstrip(), flush=True)
+
+
+def print_result(result: Result) -> None:
+    if isinstance(result, Row):
+        print_row(result)
+    elif isinstance(result, Level):
+        print_level(result)
+    else:
+        print(f"{result.name}: {result.text}", flush=True)
 
 
 def describe_row(row: Row | Level) -> dict[str, Any]:
@@ -57,23 +72,41 @@ def describe_row(row: Row | Level) -> dict[str, Any]:
     return {**dataclasses.asdict(row), "ratio": ratio, "met": row.is_met()}
 
 
-def describe(bench: Bench, rows: list[Row | Level]) -> dict[str, Any]:
+def describe(bench: Bench, results: list[Result]) -> dict[str, Any]:
     return {
         "version": bench.status["version"],
         "devices": [device["name"] for device in bench.status["devices"]],
-        "rows": [describe_row(row) for row in rows],
+        "rows": [describe_row(row) for row in results if not isinstance(row, Note)],
+        "notes": [dataclasses.asdict(note) for note in results if isinstance(note, Note)],
     }
 
 
-def measure_rows(bench: Bench, names: list[str], failed: list[str]) -> Iterator[Row | Level]:
-    """A row that fails is reported and noted in `failed`, and the others go on."""
+def measure_rows(
+    bench: Bench, names: list[str], failed: list[str]
+) -> Generator[Result, None, None]:
+    """A row that fails is reported and noted in `failed`. The others go on, with a new daemon."""
     for name in names:
         try:
+            if not bench.process:
+                bench.start()
             yield from ROWS[name](bench)
-        except (BenchError, OSError, TypeError, ValueError) as error:
-            # The last two come from a program that printed something other than its figures.
-            print(f"tests/bench/run: {name}: {error}", file=sys.stderr, flush=True)
+        except BenchError as error:
+            bench.errors.append(error)
+        except (ArithmeticError, LookupError, OSError, TypeError, ValueError) as error:
+            # Mostly from a program that printed something other than its figures.
+            bench.errors.append(BenchError(f"{type(error).__name__}: {error}"))
+        if bench.errors:
+            causes = bench.explain("\n".join(map(str, bench.errors)))
+            print(f"tests/bench/run: {name}: {causes}", file=sys.stderr, flush=True)
             failed.append(name)
+            bench.errors.clear()
+            bench.stop()
+
+
+def exit_on_signals() -> None:
+    """So that the daemons, and MPS, are stopped on the way out."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 def main() -> None:
@@ -84,22 +117,20 @@ def main() -> None:
     for name in set(arguments.names) - set(ROWS):
         parser.error(f"there is no row {name}; choose from {', '.join(ROWS)}")
 
+    exit_on_signals()
+    failed: list[str] = []
     with tempfile.TemporaryDirectory(prefix="grd-bench-") as folder:
         bench = Bench(Path(os.environ["GRD_BIN"]).resolve(), Path(folder))
-        with bench.daemon():
-            failed: list[str] = []
-            rows = measure_rows(bench, arguments.names or list(ROWS), failed)
+        results = measure_rows(bench, arguments.names or list(ROWS), failed)
+        with bench.daemon(), contextlib.closing(results):
             if arguments.json:
-                print(json.dumps(describe(bench, list(rows)), indent=2))
+                print(json.dumps(describe(bench, list(results)), indent=2))
             else:
                 print_heading(bench)
-                for row in rows:
-                    if isinstance(row, Row):
-                        print_row(row)
-                    else:
-                        print_level(row)
-            if failed:
-                raise BenchError(f"these rows failed: {', '.join(failed)}")
+                for result in results:
+                    print_result(result)
+    if failed:
+        raise BenchError(f"these rows failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

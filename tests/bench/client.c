@@ -1,6 +1,7 @@
 #include "tests/bench/client.h"
 
 #include <err.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void require(grd_client *client, bool is_done)
@@ -16,4 +17,10 @@ grd_client *connect_with(const char *execution)
     int status = grd_connect(&client, &(struct grd_options){.execution = execution});
     require(client, status == 0);
     return client;
+}
+
+void print_reply(grd_client *client, const char *operation, const char *fields)
+{
+    require(client, grd_request(client, operation, fields, GRD_WAIT) >= 0);
+    puts(grd_reply(client));
 }

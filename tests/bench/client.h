@@ -6,3 +6,5 @@
 void require(grd_client *client, bool is_done);
 // A NULL `execution` leaves the daemon's default.
 grd_client *connect_with(const char *execution);
+// Makes a request, and prints the reply as a line of JSON. `fields` is a JSON object, or NULL.
+void print_reply(grd_client *client, const char *operation, const char *fields);

@@ -23,16 +23,6 @@ static const char nap_source[] = KERNEL_CLOCK_SOURCE
     "    for (long long end = now_ns() + ms * 1000000LL; now_ns() < end;) __nanosleep(1000000);\n"
     "}\n";
 
-static uint64_t processor_time_ns(pid_t process)
-{
-    clockid_t clock;
-    struct timespec time;
-    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) {
-        errx(EXIT_FAILURE, "cannot read the processor time of process %d", (int)process);
-    }
-    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 static double measure_percent(pid_t process)
 {
     usleep(SETTLE_MS * 1000);

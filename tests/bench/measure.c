@@ -33,10 +33,12 @@ struct timing summarize(uint64_t *samples_ns, size_t count, size_t task_count)
     double divisor = (double)(task_count * NS_PER_US);
     size_t middle = count / 2;
     size_t tenth = count / 10;
+    size_t hundredth = count / 100;
     return (struct timing){
         .median_us = (double)samples_ns[middle] / divisor,
         .low_us = (double)samples_ns[tenth] / divisor,
         .high_us = (double)samples_ns[count - 1 - tenth] / divisor,
+        .tail_us = (double)samples_ns[count - 1 - hundredth] / divisor,
         .sample_count = count,
     };
 }
@@ -71,8 +73,9 @@ struct timing measure_warm(void (*round)(void *context), void *context, size_t t
 void report(const char *variant, struct timing timing, uint64_t checksum)
 {
     printf("{\"variant\": \"%s\", \"median_us\": %.3f, \"low_us\": %.3f, \"high_us\": %.3f, "
-           "\"samples\": %zu, \"checksum\": \"%" PRIx64 "\"}\n",
-           variant, timing.median_us, timing.low_us, timing.high_us, timing.sample_count, checksum);
+           "\"tail_us\": %.3f, \"samples\": %zu, \"checksum\": \"%" PRIx64 "\"}\n",
+           variant, timing.median_us, timing.low_us, timing.high_us, timing.tail_us,
+           timing.sample_count, checksum);
 }
 
 void report_first_result(int32_t answer)
@@ -94,6 +97,23 @@ uint64_t checksum_of(const uint8_t *bytes, size_t size)
     return hash;
 }
 
+void check_count(uint32_t counted, uint32_t launched)
+{
+    if (counted != launched) {
+        errx(EXIT_FAILURE, "%u kernels were launched, but %u ran", launched, counted);
+    }
+}
+
+uint64_t processor_time_ns(pid_t process)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0) {
+        errx(EXIT_FAILURE, "cannot read the processor time of process %d", (int)process);
+    }
+    return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 uint8_t *make_image(struct plan *plan, const char *side)
 {
     size_t size = strtoul(side, NULL, 10);
@@ -113,6 +133,15 @@ uint8_t *make_image(struct plan *plan, const char *side)
         }
     }
     return pixels;
+}
+
+cJSON *parse_options(const char *argument)
+{
+    cJSON *options = cJSON_Parse(argument);
+    if (!cJSON_IsObject(options)) {
+        errx(EXIT_FAILURE, "this row takes a JSON object, not \"%s\"", argument);
+    }
+    return options;
 }
 
 int run_row(const struct row *rows, size_t count, int argc, char **argv)

@@ -5,6 +5,9 @@
 #include "base/common.h"
 #include "demos/image_pipeline/plan.h"
 
+#include <cJSON.h>
+#include <sys/types.h>
+
 #define EMPTY_KERNEL "empty"
 #define ANSWER_KERNEL "answer"
 #define ANSWER 42
@@ -26,6 +29,7 @@ struct timing {
     double median_us;
     double low_us;  // the 10th percentile
     double high_us; // the 90th
+    double tail_us; // the 99th
     size_t sample_count;
 };
 
@@ -43,6 +47,10 @@ void report(const char *variant, struct timing timing, uint64_t checksum);
 void report_first_result(int32_t answer);
 
 uint64_t checksum_of(const uint8_t *bytes, size_t size);
+// Ends the program unless kernels that count themselves ran as often as they were launched.
+void check_count(uint32_t counted, uint32_t launched);
+// Of all its threads. 0 stands for this process.
+uint64_t processor_time_ns(pid_t process);
 
 // Plans a square colour image, and gives its pixels for the caller to free.
 uint8_t *make_image(struct plan *plan, const char *side);
@@ -52,5 +60,7 @@ struct row {
     void (*run)(const char *argument);
 };
 
+// For a row whose argument is a JSON object. The caller deletes it.
+cJSON *parse_options(const char *argument);
 // Runs the row that the command line names: PROGRAM ROW [ARGUMENT].
 int run_row(const struct row *rows, size_t count, int argc, char **argv);

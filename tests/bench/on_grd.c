@@ -1,11 +1,14 @@
 // The benchmark's rows as an ordinary client of a running grd.
 #include "base/allocate.h"
 #include "demos/image_pipeline/pipeline.h"
+#include "tests/bench/backlog.h"
 #include "tests/bench/bulk.h"
 #include "tests/bench/client.h"
+#include "tests/bench/crew.h"
 #include "tests/bench/idle.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/recover.h"
+#include "tests/bench/sweep.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -182,6 +185,13 @@ static void run_transfer_socket(const char *size_mib)
     grd_close(client);
 }
 
+static void run_limit(const char *fields)
+{
+    grd_client *client = connect_with(NULL);
+    print_reply(client, "limit", fields);
+    grd_close(client);
+}
+
 int main(int argc, char **argv)
 {
     static const struct row rows[] = {
@@ -193,6 +203,11 @@ int main(int argc, char **argv)
         {"transfer-socket", run_transfer_socket},
         {"idle", idle_run},
         {"recover", recover_run},
+        {"flood", crew_flood},
+        {"probe", crew_probe},
+        {"oversubscribe", sweep_run},
+        {"backlog", backlog_run},
+        {"limit", run_limit},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }

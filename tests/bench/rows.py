@@ -3,12 +3,13 @@
 import importlib.util
 import json
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
-from figures import Figure, Level, Row, Target
+from figures import Figure, Level, Result, Row, Target
+from oversubscribe import measure_oversubscribe
 from rig import HERE, Bench, BenchError
+from scale import measure_scale
+from sharing import measure_priority, measure_shares, measure_tenants
 
 IDLE_CLIENTS = 100
 
@@ -93,10 +94,8 @@ def measure_transfer_socket(bench: Bench) -> Iterator[Row]:
 
 def measure_idle(bench: Bench) -> Iterator[Level]:
     # What other rows have left in the daemon's heap must not count.
-    with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
-        fresh = Bench(bench.programs, Path(folder))
-        with fresh.daemon():
-            use = json.loads(fresh.run("bench_grd", "idle", str(IDLE_CLIENTS)))
+    with bench.fresh() as fresh:
+        use = json.loads(fresh.run("bench_grd", "idle", str(IDLE_CLIENTS)))
     variant = f"{IDLE_CLIENTS} clients"
     yield Level("idle", variant, use["idle_percent"], "% core", 1)
     yield Level("idle", "one long kernel", use["waiting_percent"], "% core", 5)
@@ -112,7 +111,7 @@ def measure_recover(bench: Bench) -> Iterator[Row]:
     yield Row("recover", grd, baseline, Target("1 s", time_us=1_000_000))
 
 
-ROWS: dict[str, Callable[[Bench], Iterator[Row | Level]]] = {
+ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "launch": measure_launch,
     "launch-python": measure_launch_python,
     "round-trip": measure_round_trip,
@@ -120,6 +119,11 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row | Level]]] = {
     "transfer": measure_transfer,
     "transfer-socket": measure_transfer_socket,
     "img": measure_image,
+    "tenants": measure_tenants,
+    "priority": measure_priority,
+    "shares": measure_shares,
+    "oversubscribe": measure_oversubscribe,
+    "scale": measure_scale,
     "idle": measure_idle,
     "recover": measure_recover,
 }

@@ -74,6 +74,13 @@ void driver_start(void)
     CUDA(cuCtxSetCurrent(context));
 }
 
+int driver_attribute(CUdevice_attribute attribute)
+{
+    int value = 0;
+    CUDA(cuDeviceGetAttribute(&value, attribute, device));
+    return value;
+}
+
 void driver_compile(struct buffer *cubin, const char *source)
 {
     char name[32];
@@ -81,10 +88,8 @@ void driver_compile(struct buffer *cubin, const char *source)
     void *library = open_library(name);
     nvrtc = (struct nvrtc){NVRTC_FUNCTIONS(FIND_FUNCTION)};
 
-    int major;
-    int minor;
-    CUDA(cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device));
-    CUDA(cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device));
+    int major = driver_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    int minor = driver_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     char architecture[64];
     snprintf(architecture, sizeof(architecture), "--gpu-architecture=sm_%d%d", major, minor);
 

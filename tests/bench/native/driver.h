@@ -7,12 +7,14 @@
 #include <cuda.h>
 
 #define DRIVER_FUNCTIONS(X)           \
+    X(cuCtxGetStreamPriorityRange)    \
     X(cuCtxSetCurrent)                \
     X(cuDeviceGet)                    \
     X(cuDeviceGetAttribute)           \
     X(cuDevicePrimaryCtxRetain)       \
     X(cuEventCreate)                  \
     X(cuEventRecord)                  \
+    X(cuEventSynchronize)             \
     X(cuGetErrorString)               \
     X(cuGraphDestroy)                 \
     X(cuGraphExecDestroy)             \
@@ -35,6 +37,7 @@
     X(cuModuleLoadData)               \
     X(cuStreamBeginCapture)           \
     X(cuStreamCreate)                 \
+    X(cuStreamCreateWithPriority)     \
     X(cuStreamEndCapture)             \
     X(cuStreamSynchronize)            \
     X(cuStreamWaitEvent)
@@ -50,6 +53,7 @@ void driver_check(CUresult result, const char *call);
 
 // Makes the first GPU's primary context current.
 void driver_start(void);
+int driver_attribute(CUdevice_attribute attribute);
 // Appends a cubin for that GPU.
 void driver_compile(struct buffer *cubin, const char *source);
 CUmodule driver_load_source(const char *source);

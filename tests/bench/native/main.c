@@ -2,9 +2,11 @@
 // own. What it takes from the driver goes back when it exits.
 #include "base/allocate.h"
 #include "tests/bench/bulk.h"
+#include "tests/bench/crew.h"
 #include "tests/bench/measure.h"
 #include "tests/bench/native/driver.h"
 #include "tests/bench/native/image.h"
+#include "tests/bench/native/link.h"
 #include "tests/bench/native/restart.h"
 
 #include <err.h>
@@ -202,6 +204,8 @@ int main(int argc, char **argv)
         {"cubin", write_cubin},     {"first-result", run_first_result},
         {"img", image_run},         {"transfer", run_transfer},
         {"recover", restart_begin}, {RESTART_ROW, restart_go_on},
+        {"flood", crew_flood},      {"probe", crew_probe},
+        {"link", link_run},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);
 }
