@@ -37,6 +37,43 @@ void *load_image(struct loader *loader, const cJSON *record)
     return image;
 }
 
+static void save_history(struct buffer *out, const struct code *code, unsigned device)
+{
+    size_t count = code->programs[device].image->kernel_count * HISTORY_SIZE_CLASSES;
+    for (size_t i = 0; i < count; i++) {
+        const struct history *history = &code->histories[device][i];
+        if (history->launches || history->regret_ns) {
+            json_begin_array(out, NULL);
+            json_put_unsigned(out, NULL, device);
+            json_put_unsigned(out, NULL, i / HISTORY_SIZE_CLASSES);
+            json_put_unsigned(out, NULL, i % HISTORY_SIZE_CLASSES);
+            json_put_unsigned(out, NULL, history->launches);
+            json_put_unsigned(out, NULL, history->duration_ns);
+            json_put_unsigned(out, NULL, history->alone_ns);
+            json_put_unsigned(out, NULL, history->regret_ns);
+            json_end_array(out);
+        }
+    }
+}
+
+static void load_history(const struct loader *loader, struct code *code, const cJSON *item)
+{
+    uint64_t device = item_number(item, 0);
+    uint64_t kernel = item_number(item, 1);
+    uint64_t size_class = item_number(item, 2);
+    loader_require(loader,
+                   device < loader->sched->engine_count && code->programs[device].image &&
+                       kernel < code->programs[device].image->kernel_count &&
+                       size_class < HISTORY_SIZE_CLASSES,
+                   "it has the history of no such device, kernel or grid");
+    code->histories[device][kernel * HISTORY_SIZE_CLASSES + size_class] = (struct history){
+        .launches = item_number(item, 3),
+        .duration_ns = item_number(item, 4),
+        .alone_ns = item_number(item, 5),
+        .regret_ns = item_number(item, 6),
+    };
+}
+
 uint64_t save_code(struct saver *saver, const struct code *code)
 {
     if (saver_find(saver, code)) {
@@ -60,6 +97,13 @@ uint64_t save_code(struct saver *saver, const struct code *code)
     for (size_t i = 0; i < code_image(code)->kernel_count; i++) {
         if (code->has_run[i]) {
             json_put_unsigned(out, NULL, i);
+        }
+    }
+    json_end_array(out);
+    json_begin_array(out, "history");
+    for (unsigned i = 0; i < code->sched->engine_count; i++) {
+        if (images[i]) {
+            save_history(out, code, i);
         }
     }
     json_end_array(out);
@@ -103,6 +147,9 @@ void *load_code(struct loader *loader, const cJSON *record)
         size_t kernel = (size_t)item->valuedouble;
         loader_require(loader, kernel < code_image(code)->kernel_count, "no such kernel");
         code->has_run[kernel] = true;
+    }
+    cJSON_ArrayForEach(item, json_get(record, "history")) {
+        load_history(loader, code, item);
     }
     return code;
 }

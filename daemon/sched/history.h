@@ -5,11 +5,16 @@
 #include "daemon/sched/engine.h"
 
 #define HISTORY_SIZE_CLASSES 24
-#define HISTORY_SAMPLE_PERIOD 64
+// A prime, so that the samples do not all fall on one step of a client's loop.
+#define HISTORY_SAMPLE_PERIOD 61
 
 struct history {
     uint64_t duration_ns; // 0 until measured
+    // A launch's time includes its wait for multiprocessors that others hold. So what it would take
+    // by itself follows a shorter sample at once, and a longer one only slowly.
+    uint64_t alone_ns;
     uint64_t launches;
+    uint64_t regret_ns; // see placement_earliest.c
 };
 
 // Each class holds four times as many threads as the one before.
@@ -38,4 +43,15 @@ static inline void history_record(struct history *history, uint64_t duration_ns)
 {
     uint64_t previous_ns = history->duration_ns ? history->duration_ns : duration_ns;
     history->duration_ns = max_u64(1, (previous_ns + 3 * duration_ns) / 4);
+    uint64_t most_ns = history->alone_ns ? (7 * history->alone_ns + duration_ns) / 8 : duration_ns;
+    history->alone_ns = max_u64(1, min_u64(duration_ns, most_ns));
 }
+
+struct task;
+
+// Of a launch's kernel and grid, on a device that has its code.
+struct history *history_on(const struct task *task, unsigned device);
+
+// How long a launch would take with a device to itself: as measured there and on devices like it,
+// else a guess.
+uint64_t history_predict_ns(const struct task *task, unsigned device);

@@ -1,85 +1,8 @@
 #include "daemon/sched/policy.h"
 
+#include "daemon/sched/forecast.h"
+#include "daemon/sched/placement.h"
 #include "daemon/sched/sched.h"
-
-static unsigned lowest(device_set devices)
-{
-    return (unsigned)__builtin_ctz(devices);
-}
-
-static unsigned place_single_gpu(const struct task *task, device_set candidates)
-{
-    (void)task;
-    return lowest(candidates);
-}
-
-static unsigned place_round_robin(const struct task *task, device_set candidates)
-{
-    struct sched *sched = task->entity->sched;
-    for (unsigned skip = sched->turn % (unsigned)__builtin_popcount(candidates); skip; skip--) {
-        candidates &= candidates - 1;
-    }
-    sched->turn = (sched->turn + 1) % sched->engine_count;
-    return lowest(candidates);
-}
-
-static unsigned place_stream_aware(const struct task *task, device_set candidates)
-{
-    const struct engine *engines = task->entity->sched->engines;
-    unsigned best = lowest(candidates);
-    for (device_set rest = candidates; rest; rest &= rest - 1) {
-        if (engines[lowest(rest)].busy_streams < engines[best].busy_streams) {
-            best = lowest(rest);
-        }
-    }
-    return best;
-}
-
-// The candidate that holds the most of a task's data, and which share of it that is.
-static unsigned find_most_data(const struct task *task, device_set candidates, double *share)
-{
-    unsigned best = lowest(candidates);
-    *share = 0;
-    for (device_set rest = candidates; rest; rest &= rest - 1) {
-        uint64_t held = 0;
-        uint64_t total = 0;
-        for (size_t i = 0; i < task->node.use_count; i++) {
-            const struct use *use = &task->node.uses[i];
-            if (!use->is_token) {
-                held += array_bytes_on(use_array(use), use->begin, use->end, lowest(rest));
-                total += use->end - use->begin;
-            }
-        }
-        if (held && (double)held / (double)total > *share) {
-            *share = (double)held / (double)total;
-            best = lowest(rest);
-        }
-    }
-    return best;
-}
-
-static unsigned place_min_transfer_size(const struct task *task, device_set candidates)
-{
-    double share = 0;
-    unsigned best = find_most_data(task, candidates, &share);
-    bool qualifies = share > task->entity->sched->policies->data_threshold;
-    return qualifies ? best : place_round_robin(task, candidates);
-}
-
-static unsigned (*const placements[PLACEMENT_COUNT])(const struct task *, device_set) = {
-    [PLACEMENT_MIN_TRANSFER_SIZE] = place_min_transfer_size,
-    [PLACEMENT_SINGLE_GPU] = place_single_gpu,
-    [PLACEMENT_ROUND_ROBIN] = place_round_robin,
-    [PLACEMENT_STREAM_AWARE] = place_stream_aware,
-};
-
-static unsigned place(const struct task *task, device_set candidates)
-{
-    if (task->entity->sched->engine_count == 1) {
-        return 0;
-    }
-    return placements[task->entity->sched->policies->placement](task, candidates);
-}
 
 // The parent at `index`, if it is in flight on one of `devices` and its stream would suit.
 static struct task *donor_at(const struct task *task, size_t index, device_set devices,
@@ -110,7 +33,7 @@ static bool inherit(struct task *task, device_set devices, bool takes_spent)
 
 static void follow_early_disjoint(struct task *task, device_set devices)
 {
-    task->engine = &task->entity->sched->engines[place(task, devices)];
+    task->engine = &task->entity->sched->engines[placement_choose(task, devices)];
     inherit(task, DEVICE_BIT(task->engine->index), false);
 }
 
@@ -145,22 +68,33 @@ static void (*const parent_streams[PARENT_STREAM_COUNT])(struct task *, device_s
     [PARENT_STREAM_MULTIGPU_DISJOINT] = follow_multigpu_disjoint,
 };
 
+static void follow_data(struct task *task, device_set devices)
+{
+    task->engine = &task->entity->sched->engines[placement_most_data(task, devices)];
+    inherit(task, DEVICE_BIT(task->engine->index), false);
+}
+
 void policy_place(struct task *task)
 {
     struct sched *sched = task->entity->sched;
+    bool has_choice = sched->engine_count > 1;
+    forecast_drop(task);
+    device_set devices = has_choice ? placement_candidates(task) : task->devices;
     if (task->kind == TASK_READ || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD) {
         // Its data is bound for the client, so nothing is gained by taking it elsewhere first.
-        double share = 0;
-        task->engine = &sched->engines[find_most_data(task, task->devices, &share)];
-        inherit(task, DEVICE_BIT(task->engine->index), false);
+        follow_data(task, devices);
     } else {
-        parent_streams[sched->policies->parent_stream](task, task->devices);
+        parent_streams[sched->policies->parent_stream](task, devices);
+    }
+    // Under every policy, since the setting may change while this task is in flight.
+    if (has_choice) {
+        forecast_book(task);
     }
 }
 
 void policy_forget(struct task *task)
 {
-    task->forecast = (struct forecast){0};
+    forecast_drop(task);
 }
 
 struct stream *policy_new_stream(const struct task *task)

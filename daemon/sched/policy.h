@@ -13,7 +13,9 @@
 #define FAIRNESS_CHOICES "fair", "fifo"
 #define EVICTION_CHOICES "least-recently-used", "least-frequently-used", "largest-first"
 #define FREEING_CHOICES "lazy", "eager"
-#define PLACEMENT_CHOICES "min-transfer-size", "single-gpu", "round-robin", "stream-aware"
+#define PLACEMENT_CHOICES                                                                \
+    "earliest-finish", "single-gpu", "round-robin", "stream-aware", "min-transfer-size", \
+        "minmin-transfer-time", "minmax-transfer-time"
 
 enum execution {
     EXECUTION_ASYNC,
@@ -52,10 +54,13 @@ enum parent_stream {
 };
 
 enum placement {
-    PLACEMENT_MIN_TRANSFER_SIZE,
+    PLACEMENT_EARLIEST_FINISH,
     PLACEMENT_SINGLE_GPU,
     PLACEMENT_ROUND_ROBIN,
     PLACEMENT_STREAM_AWARE,
+    PLACEMENT_MIN_TRANSFER_SIZE,
+    PLACEMENT_MINMIN_TRANSFER_TIME,
+    PLACEMENT_MINMAX_TRANSFER_TIME,
     PLACEMENT_COUNT,
 };
 
@@ -76,17 +81,35 @@ struct policies {
     uint64_t solo_ms; // see solo.h
 };
 
-// What placement expects of one task, and of one device.
+// The parts of a device that work side by side.
+enum lane {
+    LANE_KERNELS,
+    LANE_UPLOADS, // from the host
+    LANE_PEERS,   // from other devices
+    LANE_COUNT,
+};
+
+// What placement expects of one task, and of one device: see forecast.h.
 struct forecast {
+    bool is_booked;
+    unsigned device;
+    double width;
+    uint64_t work_ns[LANE_COUNT];
     uint64_t end_ns;
 };
 struct outlook {
-    uint64_t free_ns;
+    struct backlog {
+        uint64_t work_ns; // of the tasks that are booked
+        uint64_t free_ns; // when the last of them is through
+    } lanes[LANE_COUNT];
+    double width;         // of those tasks together
+    uint64_t progress_ns; // when one last finished
 };
 
 struct task;
 
 // Sets the engine of a task whose parents are issued, and its stream if a parent passes one on.
+// It may be called again once the engine has been reset.
 void policy_place(struct task *task);
 
 // A task that was placed is about to finish.

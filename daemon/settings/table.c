@@ -67,7 +67,7 @@ const struct setting setting_table[] = {
      "The stream of a task that inherits none.", CHOICES(NEW_STREAM_CHOICES)},
     {POLICY(parent_stream), SETTING_CHOICE, LIVE, "multigpu-early-disjoint",
      "When a task inherits a parent's stream.", CHOICES(PARENT_STREAM_CHOICES)},
-    {POLICY(placement), SETTING_CHOICE, LIVE, "min-transfer-size",
+    {POLICY(placement), SETTING_CHOICE, LIVE, "earliest-finish",
      "Which device runs a task.", CHOICES(PLACEMENT_CHOICES)},
     {POLICY(data_threshold), SETTING_FRACTION, LIVE, "0.1",
      "The share of a task's data that a device must exceed to attract it.", ANY},

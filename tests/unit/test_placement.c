@@ -1,5 +1,6 @@
 // Which edges, streams and devices the policies give. The expected streams and devices of the
 // classic policies agree with GrCUDA's.
+#include "daemon/sched/placement.h"
 #include "tests/unit/scene.h"
 
 #define MAX_TASKS 8
@@ -45,6 +46,9 @@ static const struct placement_case cases[] = {
     {{"a", "b", "c", "d"}, 3, PARENT_STREAM_DISJOINT, PLACEMENT_SINGLE_GPU, .devices = "0000"},
     {{"a", "b", "c", "d"}, 3, PARENT_STREAM_DISJOINT, PLACEMENT_ROUND_ROBIN, .devices = "0120"},
     {{"a", "a", "b", "c"}, 2, PARENT_STREAM_DISJOINT, PLACEMENT_STREAM_AWARE, .devices = "0010"},
+    // With nothing on any device, those that look at data go round too.
+    {{"a", "b", "c", "b"}, 3, .placement = PLACEMENT_MINMIN_TRANSFER_TIME, .devices = "0121"},
+    {{"a", "b", "c", "b"}, 3, .placement = PLACEMENT_MINMAX_TRANSFER_TIME, .devices = "0121"},
 };
 
 // A task with a parent on another device is issued only once its parents have finished and its data
@@ -60,8 +64,10 @@ static void see_issued(struct scene *scene, const struct record *record)
     for (unsigned turn = 0; !is_issued(record) && turn < 100; turn++) {
         unsigned index = turn % scene->rig.device_count;
         struct sim_device *device = scene->rig.devices[index];
-        if (sim_device_next(device, &device->streams[SERVICE_STREAM])) {
-            rig_step(&scene->rig, index, SERVICE_STREAM);
+        for (unsigned stream = MAX_TASK_STREAMS; stream < DEVICE_MAX_STREAMS; stream++) {
+            if (!is_issued(record) && sim_device_next(device, &device->streams[stream])) {
+                rig_step(&scene->rig, index, stream);
+            }
         }
     }
     assert_true(is_issued(record));
@@ -113,18 +119,111 @@ static void tasks_go_where_the_table_says(void **state)
     }
 }
 
+static const enum placement data_aware[] = {
+    PLACEMENT_MIN_TRANSFER_SIZE,
+    PLACEMENT_MINMIN_TRANSFER_TIME,
+    PLACEMENT_MINMAX_TRANSFER_TIME,
+};
+
 static void a_device_must_hold_more_than_the_threshold(void **state)
 {
     (void)state;
     // Device 0 holds half of the second task's data, and round-robin's turn is device 1's.
-    for (unsigned is_too_little = 0; is_too_little < 2; is_too_little++) {
+    for (size_t i = 0; i < COUNT_OF(data_aware); i++) {
+        for (unsigned is_too_little = 0; is_too_little < 2; is_too_little++) {
+            struct scene scene;
+            scene_init(&scene, 2, NULL);
+            scene.rig.policies.placement = data_aware[i];
+            scene.rig.policies.data_threshold = is_too_little ? 0.5 : 0.49;
+            scene_launch(&scene, scene.client, KERNEL_SHORT, "a");
+            struct record *second = scene_launch(&scene, scene.client, KERNEL_SHORT, "ab");
+            rig_drain(&scene.rig);
+            assert_int_equal(second->device, is_too_little);
+            scene_fini(&scene);
+        }
+    }
+}
+
+// Runs a launch that uses one array, on one of `devices`, and gives that.
+static unsigned run_among(struct scene *scene, char name, enum access access, device_set devices)
+{
+    struct record *record = record_create_launch(scene->client, KERNEL_SHORT);
+    struct sim_array *array = scene_array(scene, name);
+    record_use(record, array, 0, array->size, access);
+    record_use_module(record, scene->module);
+    record->task->devices = devices;
+    record_submit(record);
+    rig_drain(&scene->rig);
+    return record->device;
+}
+
+static void transfer_times_take_the_fastest_or_the_slowest_link(void **state)
+{
+    (void)state;
+    // Device 0 lacks the least, over a slow link. Devices 1 and 2 lack the same, which both 0 and 3
+    // have: 1 over the best link and the worst, and 2 over two that are middling.
+    static const double rates[4][4] = {[0] = {[1] = 9, [2] = 3}, [3] = {[1] = 0.01, [2] = 3}};
+    for (unsigned i = 0; i < COUNT_OF(data_aware); i++) {
+        struct scene scene;
+        scene_init(&scene, 4, NULL);
+        scene.arrays[0] = sim_array_create(scene.client, 2 * SCENE_ARRAY_SIZE);
+        run_among(&scene, 'a', ACCESS_OUT, DEVICE_BIT(0));
+        run_among(&scene, 'a', ACCESS_IN, DEVICE_BIT(3));
+        run_among(&scene, 'b', ACCESS_OUT, DEVICE_BIT(1));
+        run_among(&scene, 'b', ACCESS_IN, DEVICE_BIT(2));
+        struct links *links = &scene.rig.sched.links;
+        for (unsigned to = 0; to < 4; to++) {
+            links->peers[to] = DEVICE_BIT(4) - 1;
+            links->rates[links->host][to] = 1;
+            for (unsigned from = 0; from < 4; from++) {
+                links->rates[from][to] = rates[from][to] ? rates[from][to] : 0.1;
+            }
+        }
+        links->rates[links->host][0] = links->rates[links->host][3] = 0.1;
+        scene.rig.policies.peer_copies = true;
+        scene.rig.policies.placement = data_aware[i];
+        // Only placed: these devices cannot really copy from each other.
+        struct record *record = record_create_launch(scene.client, KERNEL_SHORT);
+        record_use(record, scene.arrays[0], 0, 2 * SCENE_ARRAY_SIZE, ACCESS_IN);
+        record_use(record, scene.arrays[1], 0, SCENE_ARRAY_SIZE, ACCESS_IN);
+        record_use_module(record, scene.module);
+        record_submit(record);
+        assert_int_equal(placement_choose(record->task, record->task->devices), i);
+        scene.rig.policies.peer_copies = false;
+        scene_fini(&scene);
+    }
+}
+
+static void every_policy_keeps_to_the_devices_that_a_task_allows(void **state)
+{
+    (void)state;
+    for (enum placement policy = 0; policy < PLACEMENT_COUNT; policy++) {
+        struct scene scene;
+        scene_init(&scene, 4, NULL);
+        scene.rig.policies.placement = policy;
+        assert_int_equal(run_among(&scene, 'a', ACCESS_INOUT, DEVICE_BIT(1)), 1);
+        assert_in_range(run_among(&scene, 'a', ACCESS_INOUT, DEVICE_BIT(2) | DEVICE_BIT(3)), 2, 3);
+        scene_fini(&scene);
+    }
+}
+
+static void every_policy_avoids_a_device_that_is_too_small(void **state)
+{
+    (void)state;
+    for (enum placement policy = 0; policy < PLACEMENT_COUNT; policy++) {
         struct scene scene;
         scene_init(&scene, 2, NULL);
-        scene.rig.policies.data_threshold = is_too_little ? 0.5 : 0.49;
-        scene_launch(&scene, scene.client, KERNEL_SHORT, "a");
-        struct record *second = scene_launch(&scene, scene.client, KERNEL_SHORT, "ab");
+        scene.rig.policies.placement = policy;
+        scene.rig.sched.memory.pools[0].budget_bytes = 16 * SCENE_ARRAY_SIZE;
+        scene.arrays[0] = sim_array_create(scene.client, 12 * SCENE_ARRAY_SIZE);
+        scene.arrays[1] = sim_array_create(scene.client, 8 * SCENE_ARRAY_SIZE);
+        // An array that is named twice counts once.
+        struct record *fitting = scene_launch(&scene, scene.client, KERNEL_SHORT, "~a~a");
+        struct record *large = scene_launch(&scene, scene.client, KERNEL_SHORT, "ab");
         rig_drain(&scene.rig);
-        assert_int_equal(second->device, is_too_little);
+        assert_int_equal(fitting->device, 0);
+        assert_int_equal(large->outcome, ERROR_NONE);
+        assert_int_equal(large->device, 1);
         scene_fini(&scene);
     }
 }
@@ -190,6 +289,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tasks_go_where_the_table_says),
         cmocka_unit_test(a_device_must_hold_more_than_the_threshold),
+        cmocka_unit_test(transfer_times_take_the_fastest_or_the_slowest_link),
+        cmocka_unit_test(every_policy_keeps_to_the_devices_that_a_task_allows),
+        cmocka_unit_test(every_policy_avoids_a_device_that_is_too_small),
         cmocka_unit_test(reuse_takes_an_idle_stream_first),
         cmocka_unit_test(always_new_passes_idle_streams_by),
         cmocka_unit_test(beyond_max_streams_the_least_loaded_is_taken),

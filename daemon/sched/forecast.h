@@ -1,0 +1,38 @@
+// When a task would end on a device. Each task is booked on its device from its placement until it
+// finishes, so a backlog includes the tasks that are not issued yet. A kernel is booked for its
+// time multiplied by its width, since narrow ones run side by side.
+//
+// Bookings only steer placement. A restart makes them afresh, as it places the tasks again.
+#pragma once
+
+#include "daemon/sched/task.h"
+
+// From an end on one device until the loop has heard of it and something starts on another.
+#define TRIP_NS (15 * NS_PER_US)
+
+struct prediction {
+    struct forecast forecast;
+    uint64_t lane_ends_ns[LANE_COUNT];
+    uint64_t duration_ns; // of the task itself
+    // Its end if the device already had those of its inputs that no unfinished task writes.
+    uint64_t settled_end_ns;
+    uint64_t setup_ns; // for which making its memory holds up the loop, and so all devices
+    bool moves_data;
+};
+
+// For a task whose parents are issued.
+struct prediction forecast_predict(const struct task *task, unsigned device);
+
+double forecast_width(const struct task *task, unsigned device);
+
+// The memory that a task needs on a device, in all and beyond what it has there.
+struct need {
+    uint64_t bytes;
+    uint64_t lacking_bytes;
+};
+struct need forecast_need(const struct task *task, unsigned device);
+
+// On its engine.
+void forecast_book(struct task *task);
+// Does nothing to a task that is not booked.
+void forecast_drop(struct task *task);
