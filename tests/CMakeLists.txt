@@ -12,6 +12,7 @@ function(grd_add_test name)
 endfunction()
 
 add_subdirectory(sim)
+add_subdirectory(race)
 add_subdirectory(injection)
 add_subdirectory(fuzz)
 add_subdirectory(unit)
