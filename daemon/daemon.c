@@ -270,19 +270,6 @@ static bool load_bandwidth(void *context, const char *path, struct error *error)
     return bandwidth_load(context, path, error);
 }
 
-// At a restart clients wait, and hold memory. So nothing is measured, and a bad file stops nothing.
-static bool start_bandwidth(struct daemon *daemon, bool is_restart, struct error *error)
-{
-    const struct settings *settings = daemon->parts.settings;
-    bandwidth_init(&daemon->bandwidth, &daemon->parts.sched,
-                   settings->cache_size ? settings->cache_dir : "", !is_restart);
-    bool is_loaded = bandwidth_load(&daemon->bandwidth, settings->bandwidth_matrix, error);
-    if (!is_loaded && is_restart) {
-        log_error(LOG_MAIN, "%s; the measured rates hold instead", error->message);
-    }
-    return is_loaded || is_restart;
-}
-
 static void start_parts(struct daemon *daemon)
 {
     struct settings *settings = daemon->parts.settings;
@@ -320,7 +307,8 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
 {
     struct parts *parts = &daemon->parts;
     start_parts(daemon);
-    if (start_bandwidth(daemon, inheritance->bytes != NULL, error)) {
+    if (bandwidth_start(&daemon->bandwidth, &parts->sched, parts->settings,
+                        inheritance->bytes != NULL, error)) {
         daemon->server = server_create(&parts->loop, parts->api, parts->settings,
                                        &parts->credentials, parts->admin_group, error);
     }

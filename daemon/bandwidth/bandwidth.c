@@ -61,16 +61,17 @@ static void find_rates(struct sched *sched, const char *path, bool may_measure,
     }
 }
 
-void bandwidth_init(struct bandwidth *bandwidth, struct sched *sched, const char *cache_dir,
-                    bool may_measure)
+bool bandwidth_start(struct bandwidth *bandwidth, struct sched *sched,
+                     const struct settings *settings, bool is_restart, struct error *error)
 {
     struct links *links = &sched->links;
     struct matrix *measured = &bandwidth->measured;
     *bandwidth = (struct bandwidth){.links = links, .measured.host = links->host};
     // With one device there is nothing to choose.
     if (sched->engine_count > 1) {
-        char *path = cache_dir[0] ? cache_path(sched, cache_dir) : NULL;
-        find_rates(sched, path, may_measure, measured);
+        bool has_cache = settings->cache_size && settings->cache_dir[0];
+        char *path = has_cache ? cache_path(sched, settings->cache_dir) : NULL;
+        find_rates(sched, path, !is_restart, measured);
         free(path);
     }
     for (unsigned from = 0; from <= links->host; from++) {
@@ -79,6 +80,11 @@ void bandwidth_init(struct bandwidth *bandwidth, struct sched *sched, const char
             links->rates[from][to] = *rate = *rate > 0 ? *rate : links->rates[from][to];
         }
     }
+    bool is_loaded = bandwidth_load(bandwidth, settings->bandwidth_matrix, error);
+    if (!is_loaded && is_restart) {
+        log_error(LOG_DEVICE, "%s; the measured rates hold instead", error->message);
+    }
+    return is_loaded || is_restart;
 }
 
 bool bandwidth_load(struct bandwidth *bandwidth, const char *path, struct error *error)

@@ -5,16 +5,17 @@
 
 #include "daemon/bandwidth/matrix.h"
 #include "daemon/sched/sched.h"
+#include "daemon/settings/settings.h"
 
 struct bandwidth {
     struct links *links;
     struct matrix measured; // or guessed
 };
 
-// The scheduler has no tasks yet. Without `may_measure`, only the cache is read. `cache_dir` is
-// empty if there is none.
-void bandwidth_init(struct bandwidth *bandwidth, struct sched *sched, const char *cache_dir,
-                    bool may_measure);
+// The scheduler has no tasks yet. At a restart clients wait, and hold memory: so nothing is
+// measured, and a bad file is only logged.
+bool bandwidth_start(struct bandwidth *bandwidth, struct sched *sched,
+                     const struct settings *settings, bool is_restart, struct error *error);
 
 // An empty path goes back to the measured rates. If it fails, nothing has changed.
 bool bandwidth_load(struct bandwidth *bandwidth, const char *path, struct error *error);

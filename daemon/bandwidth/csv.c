@@ -62,7 +62,7 @@ static size_t line_end_size(const char *text)
     return text[returns] == '\n' ? returns + 1 : returns > 0;
 }
 
-static size_t space_size(const char *text, char delimiter)
+static size_t space_size(const char *text, int delimiter)
 {
     if (*text == ' ' || *text == '\t') {
         return *text != delimiter;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "daemon/bandwidth/csv.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -206,8 +207,12 @@ static bool read_link(struct reading *reading, struct error *error)
 static bool is_remark(const struct reading *reading)
 {
     const struct csv_row *row = &reading->row;
+    const char *first = csv_cell(row, 0);
+    // A spreadsheet's #REF! or #N/A is no comment.
+    bool is_comment =
+        first[0] == '#' && (row->cell_count == 1 || !isupper((unsigned char)first[1]));
     // Files that were joined have the header again.
-    return row->cell_count == 0 || csv_cell(row, 0)[0] == '#' ||
+    return row->cell_count == 0 || is_comment ||
            is_heading(text_skip_mark(csv_cell(row, reading->columns[COLUMN_FROM])), "From");
 }
 

@@ -66,7 +66,8 @@ static void find_culprit(const struct sched *sched, const struct halt_report *co
     if (verdict->cause) {
         free(candidates);
     } else {
-        unsigned device = count ? candidates[0]->engine->index : device_set_first(devices);
+        const struct task *first = count ? candidates[0] : NULL;
+        unsigned device = first ? first->engine->index : device_set_first(devices);
         *verdict = (struct verdict){cause, device, culprit, count, candidates, 0, 0};
     }
 }

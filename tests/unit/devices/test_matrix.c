@@ -81,6 +81,7 @@ static void a_bad_file_changes_nothing_and_says_why(void **state)
         {HEADER "-2,1,5\n", "line 2: From is \"-2\""},
         {HEADER "0.5,1,5\n", "line 2: From is \"0.5\""},
         {HEADER "gpu\x1b,1,5\n", "From is \"gpu\\x1b\", not a device's number"},
+        {HEADER "#REF!,1,5\n", "line 2: From is \"#REF!\""},
         {HEADER "0,1\n", "line 2: Bandwidth is \"\", not a plain number"},
         {HEADER "0,1,nan\n", "not a plain number"},
         {HEADER "0,1,5 MB/s\n", "not a plain number"},
