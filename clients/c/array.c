@@ -28,13 +28,19 @@ struct array *array_add(grd_client *client, size_t max_rank)
     return array;
 }
 
-void array_settle(struct array *array, enum dtype dtype, size_t rank)
+// The daemon refuses a shape whose product overflows.
+static uint64_t count_elements(const uint64_t *shape, size_t rank)
 {
-    // The daemon refuses a shape whose product overflows.
     uint64_t count = 1;
     for (size_t i = 0; i < rank; i++) {
-        count *= array->shape[i];
+        count *= shape[i];
     }
+    return count;
+}
+
+void array_settle(struct array *array, enum dtype dtype, size_t rank)
+{
+    uint64_t count = count_elements(array->shape, rank);
     array->dtype = dtype;
     array->info.dtype = public_dtypes[dtype];
     array->info.shape = array->shape;
@@ -72,11 +78,25 @@ void array_note_shared(grd_client *client, grd_id id)
     }
 }
 
+void array_forget(grd_client *client, grd_id id)
+{
+    struct array *array = ids_take(&client->arrays, id);
+    if (array && array->is_own) {
+        client->staging.held_bytes -= array->info.size_bytes;
+    }
+    free(array);
+}
+
+static enum dtype find_dtype(enum grd_dtype type)
+{
+    return (size_t)type < COUNT_OF(dtypes) ? dtypes[type] : DTYPE_NONE;
+}
+
 // Puts the type in the request, and remembers the array that this will create.
 static struct array *put_new_array(grd_client *client, enum grd_dtype type, const uint64_t *shape,
                                    size_t rank)
 {
-    if ((size_t)type >= COUNT_OF(dtypes) || dtypes[type] == DTYPE_NONE) {
+    if (find_dtype(type) == DTYPE_NONE) {
         request_refuse(client, GRD_ERROR_BAD_REQUEST, "%d is not a grd_dtype", (int)type);
         return NULL;
     }
@@ -95,6 +115,9 @@ static struct array *put_new_array(grd_client *client, enum grd_dtype type, cons
 static grd_id make_array(grd_client *client, enum grd_dtype dtype, const uint64_t *shape,
                          size_t rank, enum grd_order order, bool is_exportable, enum grd_mode mode)
 {
+    if (find_dtype(dtype) != DTYPE_NONE) {
+        staging_make_way(client, count_elements(shape, rank) * dtype_size(find_dtype(dtype)));
+    }
     if (!request_begin(client, "array", mode)) {
         return FAILED_ID;
     }
@@ -116,6 +139,8 @@ static grd_id make_array(grd_client *client, enum grd_dtype dtype, const uint64_
     }
     array->info.order = order;
     array->info.is_exportable = is_exportable;
+    array->is_own = true;
+    client->staging.held_bytes += array->info.size_bytes;
     return request_end(client, NULL);
 }
 
@@ -173,8 +198,14 @@ grd_id grd_free(grd_client *client, grd_id object, enum grd_mode mode)
     if (!request_begin(client, "free", mode) || !request_put_id(client, "object", object)) {
         return FAILED_ID;
     }
-    free(ids_take(&client->arrays, object));
+    array_forget(client, object);
     loan_free(ids_take(&client->loans, object));
+    return request_end(client, NULL);
+}
+
+static grd_id end_on_device(grd_client *client, uint32_t device)
+{
+    request_put_device(client, device);
     return request_end(client, NULL);
 }
 
@@ -183,12 +214,38 @@ grd_id grd_fill(grd_client *client, struct grd_value to, struct grd_value value,
     bool is_ready = request_begin_task(client, "fill", mode) &&
                     value_put_range(client, "what is filled", &to) &&
                     value_put(client, "value", &value);
-    return is_ready ? request_end(client, NULL) : FAILED_ID;
+    return is_ready ? end_on_device(client, 0) : FAILED_ID;
 }
 
 grd_id grd_copy(grd_client *client, struct grd_value to, struct grd_value from, enum grd_mode mode)
 {
     bool is_ready = request_begin_task(client, "copy", mode) && value_put(client, "to", &to) &&
                     value_put(client, "from", &from);
-    return is_ready ? request_end(client, NULL) : FAILED_ID;
+    return is_ready ? end_on_device(client, 0) : FAILED_ID;
+}
+
+grd_id grd_preload(grd_client *client, struct grd_value range, uint32_t device, enum grd_mode mode)
+{
+    bool is_ready = request_begin_task(client, "preload", mode) &&
+                    value_put_range(client, "what is preloaded", &range);
+    return is_ready ? end_on_device(client, device) : FAILED_ID;
+}
+
+static grd_id set_pinned(grd_client *client, grd_id array, bool is_pinned, enum grd_mode mode)
+{
+    if (!request_begin(client, "pin", mode) || !request_put_id(client, "array", array)) {
+        return FAILED_ID;
+    }
+    json_put_flag(&client->request, "pinned", is_pinned);
+    return request_end(client, NULL);
+}
+
+grd_id grd_pin(grd_client *client, grd_id array, enum grd_mode mode)
+{
+    return set_pinned(client, array, true, mode);
+}
+
+grd_id grd_unpin(grd_client *client, grd_id array, enum grd_mode mode)
+{
+    return set_pinned(client, array, false, mode);
 }

@@ -45,6 +45,7 @@ static bool give_back(grd_client *client, grd_id id)
 
 void *grd_buffer(grd_client *client, size_t size_bytes)
 {
+    staging_make_way(client, size_bytes);
     if (!request_begin(client, "buffer", GRD_WAIT)) {
         return NULL;
     }
@@ -70,6 +71,7 @@ void *grd_buffer(grd_client *client, size_t size_bytes)
         return NULL;
     }
     *buffer = (struct shared_buffer){addresses, id, data, size_bytes};
+    client->staging.held_bytes += size_bytes;
     return data;
 }
 
@@ -86,6 +88,7 @@ int grd_free_buffer(grd_client *client, void *buffer)
     // The mapping goes even if the daemon has gone.
     bool is_given_back = give_back(client, shared->id);
     if (!client->is_in_callback) {
+        client->staging.held_bytes -= shared->size_bytes;
         shared_buffer_free(ids_take(&client->buffers, shared->addresses.first));
     }
     return is_given_back ? 0 : -1;

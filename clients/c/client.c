@@ -231,6 +231,11 @@ void grd_close(grd_client *client)
     free(client);
 }
 
+const char *grd_priority(const grd_client *client)
+{
+    return json_get_string(client ? client->greeting : NULL, "priority", "");
+}
+
 const struct grd_device *grd_device(const grd_client *client, size_t index)
 {
     return index < client->device_count ? &client->devices[index] : NULL;

@@ -44,6 +44,7 @@ struct array {
     enum dtype dtype; // DTYPE_NONE until the reply to its `open` has come
     bool is_symbol;   // only the daemon knows its shape, and its count here is UINT64_MAX
     bool is_shared;   // other clients may write it
+    bool is_own;      // this client made it, so it counts towards its quota
     struct grd_array_info info;
     uint64_t shape[];
 };
@@ -87,6 +88,7 @@ struct grd_client {
 
     grd_id next_id;
     char *tag;
+    uint32_t device; // from grd_set_device()
     struct buffer request;
     enum grd_mode mode; // of that request
     bool is_heard;      // though its mode is quiet, it needs a reply: see request_echo()
@@ -147,6 +149,8 @@ void array_settle(struct array *array, enum dtype dtype, size_t rank);
 // request that is begun. The result lasts until the next message arrives.
 const struct array *array_find(grd_client *client, grd_id id);
 void array_note_shared(grd_client *client, grd_id id);
+// Takes any id.
+void array_forget(grd_client *client, grd_id id);
 
 // buffer.c
 
@@ -179,6 +183,8 @@ grd_id request_refuse(grd_client *client, enum grd_code code, const char *format
     PRINTF_LIKE(3, 4);
 // Refuses it unless `id` can name something.
 bool request_put_id(grd_client *client, const char *key, grd_id id);
+// Takes GRD_ON_DEVICE(index), or 0 for the client's choice, if it has made one.
+void request_put_device(grd_client *client, uint32_t device);
 // Refuses it if `text` is NULL.
 bool request_put_string(grd_client *client, const char *key, const char *text);
 
@@ -204,6 +210,8 @@ bool reply_deliver(struct websocket *websocket, bool is_binary, const char *data
 char *reply_place(struct websocket *websocket, const char *data, size_t available, size_t size,
                   size_t *head_size);
 void pending_free(void *pending);
+// Appends a reply or an event as JSON.
+void reply_print(struct buffer *out, const cJSON *value);
 
 // event.c
 

@@ -15,7 +15,11 @@ grd_id grd_subscribe(grd_client *client, unsigned topics, enum grd_mode mode)
         enum grd_topic bit;
         const char *name;
     } names[] = {
-        {GRD_TOPIC_TASK, "task"}, {GRD_TOPIC_PROGRESS, "progress"}, {GRD_TOPIC_FAULT, "fault"}};
+        {GRD_TOPIC_TASK, "task"},
+        {GRD_TOPIC_PROGRESS, "progress"},
+        {GRD_TOPIC_FAULT, "fault"},
+        {GRD_TOPIC_STATUS, "status"},
+    };
 
     if (!request_begin(client, "subscribe", mode)) {
         return FAILED_ID;
@@ -64,6 +68,7 @@ static uint64_t deliver_task(const struct grd_callbacks *callbacks, const cJSON 
         .start_us = get_number(event, "start_us"),
         .end_us = get_number(event, "end_us"),
         .code = code ? failure_parse_code(code) : GRD_ERROR_NONE,
+        .priority = json_get_string(event, "priority", ""),
     };
     const cJSON *parent;
     cJSON_ArrayForEach(parent, list) {
@@ -89,6 +94,20 @@ static void deliver_fault(const struct grd_callbacks *callbacks, const cJSON *ev
     callbacks->fault(callbacks->context, &fault);
 }
 
+// Gives how many events were lost.
+static uint64_t deliver_status(const struct grd_callbacks *callbacks, const cJSON *event)
+{
+    struct buffer text = {0};
+    reply_print(&text, event);
+    const char *json = buffer_string(&text);
+    bool is_lost = text.failed;
+    if (!is_lost) {
+        callbacks->status(callbacks->context, json);
+    }
+    buffer_fini(&text);
+    return is_lost;
+}
+
 void event_deliver(grd_client *client, const char *name, const cJSON *event)
 {
     const struct grd_callbacks *callbacks = &client->callbacks;
@@ -106,6 +125,8 @@ void event_deliver(grd_client *client, const char *name, const cJSON *event)
         callbacks->progress(callbacks->context, &progress);
     } else if (callbacks->fault && strcmp(name, "fault") == 0) {
         deliver_fault(callbacks, event);
+    } else if (callbacks->status && strcmp(name, "status") == 0) {
+        lost_count = deliver_status(callbacks, event);
     } else if (callbacks->output && strcmp(name, "output") == 0) {
         callbacks->output(callbacks->context, get_number(event, "id"),
                           json_get_string(event, "text", ""));

@@ -79,9 +79,7 @@ grd_id grd_launch(grd_client *client, const struct grd_launch *launch, enum grd_
     if (launch->shared_bytes) {
         json_put_unsigned(out, "shared", launch->shared_bytes);
     }
-    if (launch->device) {
-        json_put_unsigned(out, "device", launch->device - GRD_ON_DEVICE(0));
-    }
+    request_put_device(client, launch->device);
     if (launch->timeout_ms) {
         json_put_unsigned(out, "timeout_ms", launch->timeout_ms);
     }

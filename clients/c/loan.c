@@ -90,9 +90,7 @@ grd_id grd_borrow(grd_client *client, struct grd_value range, uint32_t device, e
                               "what is borrowed needs grd_in(), grd_out() or grd_inout()");
     }
     json_put_string(&client->request, "access", access_name((enum access)range.access));
-    if (device) {
-        json_put_unsigned(&client->request, "device", device - GRD_ON_DEVICE(0));
-    }
+    request_put_device(client, device);
     struct pending *pending = add_loan(client, value_range(&range)) ? request_expect(client) : NULL;
     if (!pending) {
         return FAILED_ID;

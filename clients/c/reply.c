@@ -5,6 +5,7 @@
 #include "protocol/frame.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void pending_free(void *pending)
@@ -64,14 +65,19 @@ char *reply_place(struct websocket *websocket, const char *data, size_t availabl
     return place;
 }
 
-static void note_error(grd_client *client, grd_id id, const cJSON *error, bool has_echo)
+static void note_error(grd_client *client, grd_id id, const cJSON *error,
+                       const struct pending *pending)
 {
-    free(ids_take(&client->arrays, id));
+    bool has_echo = pending && pending->has_echo;
+    // The calls that use a quiet array must say why it is missing.
+    bool was_quiet_array = !pending && ids_find(&client->arrays, id);
+    array_forget(client, id);
     loan_free(ids_take(&client->loans, id));
     // A sync repeats an error without its log, and knows only the echo of a refusal that has one.
     struct grd_error cause = failure_parse(error, id);
+    client->staging.is_in_the_way |= cause.code == GRD_ERROR_OUT_OF_MEMORY;
     bool is_earliest = !failure_is_set(&client->detailed) || id < client->detailed.error.request;
-    if ((*cause.log || has_echo) && is_earliest) {
+    if ((*cause.log || has_echo || was_quiet_array) && is_earliest) {
         failure_set(&client->detailed, &cause);
         client->detailed_blame = id + has_echo;
     }
@@ -94,7 +100,7 @@ static bool take_reply(grd_client *client, cJSON **reply, const struct frame *fr
     backlog_forget(&client->session.backlog, id);
     struct pending *pending = ids_find(&client->pending, id);
     if (error) {
-        note_error(client, id, error, pending && pending->has_echo);
+        note_error(client, id, error, pending);
     }
     staging_hear(&client->staging, id, !error);
     if (!pending || pending->unanswered_count == 0) {
@@ -182,6 +188,20 @@ bool grd_is_done(const grd_client *client, grd_id request)
     return !pending || is_done(client, pending) || failure_is_set(&client->fatal);
 }
 
+// The daemon names only the id of the quiet request whose refusal has stopped a task.
+static void explain_stop(grd_client *client)
+{
+    const struct grd_error *error = &client->last_failure.error;
+    const struct failure *cause = &client->detailed;
+    char start[64];
+    snprintf(start, sizeof(start), "quiet request %" PRId64 " was refused", client->detailed_blame);
+    if (failure_is_set(cause) && strncmp(error->message, start, strlen(start)) == 0) {
+        grd_id request = error->request;
+        client_fail(client, error->code, "%s: %s", error->message, cause->error.message);
+        client->last_failure.error.request = request;
+    }
+}
+
 static grd_id collect(grd_client *client, struct pending *pending)
 {
     grd_id result = pending->ids.last;
@@ -198,6 +218,7 @@ static grd_id collect(grd_client *client, struct pending *pending)
             cause = client->detailed.error;
         }
         failure_set(&client->last_failure, &cause);
+        explain_stop(client);
         result = FAILED_ID;
     }
     if (pending->is_sync && client->detailed.error.request < pending->ids.last) {
@@ -241,7 +262,7 @@ int grd_poll(grd_client *client, int timeout_ms)
 }
 
 // Stands in for cJSON's printer, which rounds numbers.
-static void print_value(struct buffer *out, const cJSON *value)
+void reply_print(struct buffer *out, const cJSON *value)
 {
     if (value->string) {
         json_put_string(out, NULL, value->string);
@@ -251,7 +272,7 @@ static void print_value(struct buffer *out, const cJSON *value)
         json_key(out, NULL);
         buffer_append(out, cJSON_IsArray(value) ? "[" : "{", 1);
         for (const cJSON *member = value->child; member; member = member->next) {
-            print_value(out, member);
+            reply_print(out, member);
         }
         buffer_append(out, cJSON_IsArray(value) ? "]" : "}", 1);
     } else if (cJSON_IsString(value)) {
@@ -269,7 +290,7 @@ const char *grd_reply(grd_client *client)
 {
     struct buffer *text = &client->reply_text;
     if (client->reply && text->size == 0) {
-        print_value(text, client->reply);
+        reply_print(text, client->reply);
     }
     if (text->failed) {
         buffer_fini(text);

@@ -67,6 +67,28 @@ int grd_set_tag(grd_client *client, const char *tag)
     return 0;
 }
 
+int grd_set_device(grd_client *client, uint32_t device)
+{
+    if (!client_is_usable(client)) {
+        return -1;
+    }
+    if (device > client->device_count) {
+        return (int)client_fail(client, GRD_ERROR_NOT_FOUND,
+                                "there is no device %" PRIu32 "; the daemon has %zu",
+                                device - GRD_ON_DEVICE(0), client->device_count);
+    }
+    client->device = device;
+    return 0;
+}
+
+void request_put_device(grd_client *client, uint32_t device)
+{
+    device = device ? device : client->device;
+    if (device) {
+        json_put_unsigned(&client->request, "device", device - GRD_ON_DEVICE(0));
+    }
+}
+
 grd_id request_refuse(grd_client *client, enum grd_code code, const char *format, ...)
 {
     char message[256];
@@ -80,7 +102,7 @@ grd_id request_refuse(grd_client *client, enum grd_code code, const char *format
     }
     // The next request will have the same id, and must not inherit from this one.
     pending_free(ids_take(&client->pending, client->next_id));
-    free(ids_take(&client->arrays, client->next_id));
+    array_forget(client, client->next_id);
     loan_free(ids_take(&client->loans, client->next_id));
     return FAILED_ID;
 }

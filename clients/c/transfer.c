@@ -23,6 +23,7 @@ struct transfer {
     char *data;
     size_t size_bytes;
     enum grd_mode mode;
+    bool is_placed; // by grd_set_device(); a read goes where its data is
 
     size_t element_size;
     bool is_shared;                     // other clients may write the array
@@ -37,6 +38,9 @@ static bool begin_piece(const struct transfer *transfer, size_t start)
     if (!request_begin_task(client, transfer->operation, transfer->mode) ||
         !request_put_id(client, "array", transfer->array)) {
         return false;
+    }
+    if (transfer->is_placed) {
+        request_put_device(client, 0);
     }
     json_put_unsigned(&client->request, "offset",
                       transfer->offset + (start ? start / transfer->element_size : 0));
@@ -170,6 +174,7 @@ static grd_id write_data(grd_client *client, grd_id array, uint64_t offset, cons
         .data = (char *)data,
         .size_bytes = size_bytes,
         .mode = mode,
+        .is_placed = true,
     };
     if (!begin_transfer(transfer)) {
         return FAILED_ID;

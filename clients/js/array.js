@@ -1,17 +1,19 @@
 // Arrays in the daemon, and contiguous views of them.
 
-import { checkChoice, checkInteger, checkOptions, describe } from "./check.js";
+import { checkChoice, checkInteger, checkOptions, describe, encodeTimeout } from "./check.js";
 import { checkDtype, decodeElements, decodeItem, elementSize, encodeElements } from "./dtype.js";
 import { Handle } from "./handle.js";
 import { WRITE_HEADER_SIZE } from "./outbox.js";
+import { countOf, parseShape } from "./shape.js";
 import { encodeValue } from "./value.js";
 
 /** @typedef {import("./connection.js").Connection} Connection */
 /** @typedef {import("./dtype.js").Dtype} Dtype */
 /** @typedef {import("./protocol.js").Order} Order */
 /** @typedef {"in" | "out" | "inout"} Access */
-/** @typedef {number | readonly number[]} Shape */
+/** @typedef {import("./shape.js").Shape} Shape */
 /** @typedef {{tag?: string}} TaskOptions */
+/** @typedef {TaskOptions & {device?: number}} PlacedOptions */
 /** @typedef {{timeoutMs?: number, signal?: AbortSignal}} WaitOptions */
 
 /**
@@ -26,21 +28,6 @@ import { encodeValue } from "./value.js";
 
 /** @type {WeakMap<object, Place>} */
 const places = new WeakMap();
-
-/**
- * @param {string} call
- * @param {Shape} shape
- */
-export function parseShape(call, shape) {
-  const lengths = Array.isArray(shape) ? [...shape] : [shape];
-  lengths.forEach((length) => checkInteger(`${call}: a length of the shape`, length, 0));
-  return /** @type {number[]} */ (lengths);
-}
-
-/** @param {readonly number[]} shape */
-export function countOf(shape) {
-  return shape.reduce((count, length) => count * length, 1);
-}
 
 /**
  * @template {Dtype} D
@@ -71,20 +58,6 @@ export function referTo(what, array, user) {
 /** @param {object} array */
 function placeOf(array) {
   return /** @type {Place} */ (places.get(array));
-}
-
-/**
- * @param {string} call
- * @param {number | undefined} timeoutMs
- * @param {number} [least]
- */
-export function encodeTimeout(call, timeoutMs, least = 0) {
-  if (timeoutMs === undefined || timeoutMs === Infinity) {
-    return undefined;
-  }
-  const whole = typeof timeoutMs === "number" ? Math.ceil(timeoutMs) : timeoutMs;
-  checkInteger(`${call}: timeoutMs`, whole, least, 0xffffffff);
-  return whole;
 }
 
 /** @template {Dtype} D */
@@ -118,7 +91,7 @@ export class DeviceArray {
   /**
    * Overwrites every element, in storage order. `data` may be reused at once.
    * @param {import("./dtype.js").HostData} data
-   * @param {TaskOptions} [options]
+   * @param {PlacedOptions} [options]
    * @returns {Task}
    */
   write(data, options = {}) {
@@ -130,11 +103,12 @@ export class DeviceArray {
     }
     const { array, offset } = referTo("write", this);
     const step = Math.floor((this.#connection.maxMessage - WRITE_HEADER_SIZE) / size);
+    const { plan, device } = this.#place("write", options);
     const pieces = Array.from({ length: Math.ceil(this.length / step) || 1 }, (_, index) => ({
-      fields: { op: "write", array, offset: offset + index * step },
+      fields: { op: "write", array, offset: offset + index * step, device },
       payload: bytes.subarray(index * step * size, (index + 1) * step * size),
     }));
-    return this.#connection.submit(this.#plan("work", "write", options), pieces);
+    return this.#connection.submit(plan, pieces);
   }
 
   /**
@@ -169,19 +143,20 @@ export class DeviceArray {
 
   /**
    * @param {import("./value.js").Value} value
-   * @param {TaskOptions} [options]
+   * @param {PlacedOptions} [options]
    * @returns {Task}
    */
   fill(value, options = {}) {
     const encoded = encodeValue("fill: the value", value, this.dtype);
-    const fields = { op: "fill", ...this.#range("fill"), value: encoded };
-    return this.#connection.submit(this.#plan("work", "fill", options), [{ fields }]);
+    const { plan, device } = this.#place("fill", options);
+    const fields = { op: "fill", ...this.#range("fill"), value: encoded, device };
+    return this.#connection.submit(plan, [{ fields }]);
   }
 
   /**
    * Overwrites this array with another of the same type and length, in storage order.
    * @param {DeviceArray<D>} source
-   * @param {TaskOptions} [options]
+   * @param {PlacedOptions} [options]
    * @returns {Task}
    */
   copyFrom(source, options = {}) {
@@ -194,8 +169,30 @@ export class DeviceArray {
       throw new TypeError(`copyFrom: the source has order ${source.order}, not ${this.order}`);
     }
     const from = source.#range("copyFrom", this.#connection);
-    const fields = { op: "copy", from, to: this.#range("copyFrom") };
-    return this.#connection.submit(this.#plan("work", "copy", options), [{ fields }]);
+    const { plan, device } = this.#place("copy", options);
+    const fields = { op: "copy", from, to: this.#range("copyFrom"), device };
+    return this.#connection.submit(plan, [{ fields }]);
+  }
+
+  /**
+   * Brings the elements to a device; by default, to where most of them are.
+   * @param {PlacedOptions} [options]
+   * @returns {Task}
+   */
+  preload(options = {}) {
+    const { plan, device } = this.#place("preload", options);
+    const fields = { op: "preload", ...this.#range("preload"), device };
+    return this.#connection.submit(plan, [{ fields }]);
+  }
+
+  /** Keeps the whole array from being evicted from any device that it is on, or comes to. */
+  pin() {
+    return this.#setPinned("pin", true);
+  }
+
+  /** Lets it be evicted again, however often it was pinned. */
+  unpin() {
+    return this.#setPinned("unpin", false);
   }
 
   /**
@@ -323,6 +320,27 @@ export class DeviceArray {
   #plan(kind, call, options) {
     checkOptions(call, options, ["tag"]);
     return { kind, call, tag: options.tag };
+  }
+
+  /**
+   * @param {string} call
+   * @param {PlacedOptions} options
+   */
+  #place(call, options) {
+    checkOptions(call, options, ["tag", "device"]);
+    const { tag, device } = options;
+    this.#connection.checkDevice(call, device);
+    return { plan: this.#plan("work", call, { tag }), device };
+  }
+
+  /**
+   * @param {string} call
+   * @param {boolean} pinned
+   * @returns {Task}
+   */
+  #setPinned(call, pinned) {
+    const fields = { op: "pin", array: placeOf(this).handle.idFor(call), pinned };
+    return this.#connection.submit({ kind: "upkeep", call }, [{ fields }]);
   }
 
   /**

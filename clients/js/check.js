@@ -55,3 +55,17 @@ export function checkInteger(what, value, least, most = Number.MAX_SAFE_INTEGER)
     throw new RangeError(`${what} must be a whole number from ${range}, but is ${describe(value)}`);
   }
 }
+
+/**
+ * @param {string} call
+ * @param {number | undefined} timeoutMs
+ * @param {number} [least]
+ */
+export function encodeTimeout(call, timeoutMs, least = 0) {
+  if (timeoutMs === undefined || timeoutMs === Infinity) {
+    return undefined;
+  }
+  const whole = typeof timeoutMs === "number" ? Math.ceil(timeoutMs) : timeoutMs;
+  checkInteger(`${call}: timeoutMs`, whole, least, 0xffffffff);
+  return whole;
+}

@@ -1,7 +1,7 @@
 // A client of the daemon: connecting, and every call that belongs to no array or module.
 
-import { DeviceArray, countOf, createArray, encodeTimeout, parseShape } from "./array.js";
-import { checkInteger, checkOptions, describe } from "./check.js";
+import { DeviceArray, createArray } from "./array.js";
+import { checkInteger, checkOptions, describe, encodeTimeout } from "./check.js";
 import { Connection } from "./connection.js";
 import { checkDtype, elementSize, encodeElements, inferDtype } from "./dtype.js";
 import { GrdError } from "./error.js";
@@ -11,8 +11,9 @@ import { Line } from "./line.js";
 import { openLink } from "./link.js";
 import { compile } from "./module.js";
 import { PROTOCOL_VERSION } from "./protocol.js";
+import { countOf, parseShape } from "./shape.js";
 
-/** @typedef {import("./array.js").Shape} Shape */
+/** @typedef {import("./shape.js").Shape} Shape */
 /** @typedef {import("./dtype.js").Dtype} Dtype */
 /** @typedef {import("./events.js").EventMap} EventMap */
 /** @typedef {import("./module.js").Code} Code */
@@ -57,6 +58,7 @@ export async function connect(options = {}) {
       throw new GrdError("unsupported", `grd at ${line.address} ${versions}; update the older`);
     }
     connection.maxMessage = hello.limits.max_message;
+    connection.deviceCount = hello.devices.length;
     line.keepAlive(false);
     return new Client(connection, hello);
   } catch (error) {
@@ -93,6 +95,12 @@ export class Client {
      * @readonly
      */
     this.devices = hello.devices;
+    /**
+     * As granted on connecting: the one asked for, or the user's highest if that is lower.
+     * @type {import("./protocol.js").Priority}
+     * @readonly
+     */
+    this.priority = hello.priority;
   }
 
   /**
@@ -100,12 +108,14 @@ export class Client {
    * @template {import("./dtype.js").HostData} T
    * @template {Dtype} [D=import("./dtype.js").DtypeOf<T>]
    * @param {T} data
-   * @param {{dtype?: D, shape?: Shape, order?: Order, tag?: string}} [options]
+   * @param {{dtype?: D, shape?: Shape, order?: Order, tag?: string, device?: number}} [options]
    * @returns {DeviceArray<D>}
    */
   array(data, options = {}) {
-    checkOptions("array", options, ["dtype", "shape", "order", "tag"]);
-    const { dtype = /** @type {D} */ (inferDtype("array", data)), order = "C", tag } = options;
+    checkOptions("array", options, ["dtype", "shape", "order", "tag", "device"]);
+    const { tag, device } = options;
+    this.#connection.checkDevice("array", device);
+    const { dtype = /** @type {D} */ (inferDtype("array", data)), order = "C" } = options;
     checkDtype("array", dtype);
     const bytes = encodeElements("array", data, dtype);
     const count = bytes.length / elementSize(dtype);
@@ -114,7 +124,7 @@ export class Client {
       throw new RangeError(`array: ${count} elements do not make the shape [${shape}]`);
     }
     const array = createArray("array", this.#connection, { dtype, shape, order });
-    array.write(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), { tag });
+    array.write(new DataView(bytes.buffer, bytes.byteOffset, bytes.length), { tag, device });
     return array;
   }
 

@@ -5,6 +5,7 @@
 // until the caller has been told, this side refuses work itself; and the reads and announcements
 // that were sent before it was heard fail, whatever the daemon says.
 
+import { checkInteger } from "./check.js";
 import { GrdError } from "./error.js";
 import { Failures } from "./failures.js";
 import { Job } from "./job.js";
@@ -35,6 +36,7 @@ export class Connection {
   /** @type {Promise<void> | undefined} */
   #closing;
   #isWatching = false;
+  deviceCount = 0;
   /** @type {(event: Message) => void} */
   onEvent = () => {};
   /** @type {(error: GrdError | undefined) => void} */
@@ -61,6 +63,16 @@ export class Connection {
 
   get isOpen() {
     return !this.#closing && !this.#loss;
+  }
+
+  /**
+   * @param {string} call
+   * @param {number | undefined} device
+   */
+  checkDevice(call, device) {
+    if (device !== undefined) {
+      checkInteger(`${call}: the device`, device, 0, this.deviceCount - 1);
+    }
   }
 
   /** @param {boolean} isWatching Whether events are expected although no request is pending. */

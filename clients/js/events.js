@@ -10,13 +10,14 @@ import { checkChoice, describe } from "./check.js";
  * @property {{client: number, tag: string, done: number, total: number}} progress
  * @property {{id: number, text: string}} output A kernel printed.
  * @property {import("./protocol.js").Fault} fault Any client's kernel has faulted or overrun.
+ * @property {import("./protocol.js").Status} status Comes at once, then about once a second.
  * @property {{durationMs: number}} resume The daemon restarted, and was away for that long.
  * @property {{count: number}} dropped The daemon gave up on events that were read too slowly.
  * @property {{error: import("./error.js").GrdError | undefined}} close With an error if lost.
  */
 
-const NAMES = ["task", "progress", "output", "fault", "resume", "dropped", "close"];
-const TOPICS = ["task", "progress", "fault"];
+const NAMES = ["task", "progress", "output", "fault", "status", "resume", "dropped", "close"];
+const TOPICS = ["task", "progress", "fault", "status"];
 
 export class Events {
   #connection;
@@ -107,7 +108,8 @@ export class Events {
     if (this.#connection.isOpen && (isForced || String(topics) !== this.#subscribed)) {
       this.#subscribed = String(topics);
       this.#connection.post({ op: "subscribe", topics, all: this.#watchesAll });
-      this.#connection.setWatching(this.#watchesAll && topics.length > 0);
+      this.#connection.setWatching(
+        topics.includes("status") || (this.#watchesAll && topics.length > 0));
     }
   }
 

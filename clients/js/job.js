@@ -3,8 +3,8 @@
 import { GrdError } from "./error.js";
 
 /**
- * - work: changes arrays (launch, write, fill, copy). Quiet unless it is awaited at once.
- * - upkeep: makes or frees an object. Quiet too, but sent even after a refusal.
+ * - work: changes arrays (launch, write, fill, copy, preload). Quiet unless awaited at once.
+ * - upkeep: makes, pins or frees an object. Quiet too, but sent even after a refusal.
  * - read: would give old values if work before it was refused.
  * - announcement: would show old values to other clients in that case (publish, signal).
  * - barrier: only waits for earlier work.

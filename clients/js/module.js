@@ -1,7 +1,7 @@
 // Compiled modules, their kernels and their variables.
 
-import { DeviceArray, encodeTimeout, referTo } from "./array.js";
-import { checkInteger, checkOptions, describe } from "./check.js";
+import { DeviceArray, referTo } from "./array.js";
+import { checkInteger, checkOptions, describe, encodeTimeout } from "./check.js";
 import { bytesOf, checkDtype } from "./dtype.js";
 import { Handle } from "./handle.js";
 import { encodeBytes, encodeValue } from "./value.js";

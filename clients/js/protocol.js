@@ -26,7 +26,27 @@ export const PROTOCOL_VERSION = 1;
  * @property {number} memory_used
  * @property {number} streams
  * @property {number} busy_streams
+ * @property {number} busy_us
  * @property {string} [failure]
+ */
+
+/**
+ * @typedef {object} Link
+ * @property {number | "host"} from
+ * @property {number | "host"} to
+ * @property {number} bandwidth In GB/s.
+ * @property {boolean} direct
+ */
+
+/**
+ * @typedef {object} User
+ * @property {string} name
+ * @property {{memory: number, weight: number, priority: Priority}} limits
+ * @property {number} memory What counts towards its quota.
+ * @property {number} pinned
+ * @property {number} device_time_us
+ * @property {Record<string, number>} holds
+ * @property {number} queue_memory
  */
 
 /**
@@ -72,11 +92,16 @@ export const PROTOCOL_VERSION = 1;
  * @property {number} faults
  * @property {Fault[]} recent_faults
  * @property {number} restarts
+ * @property {Record<string, number>} restarts_by_reason
  * @property {boolean} draining
  * @property {boolean} compilers_confined
  * @property {Record<string, string | null>} libraries
  * @property {ClientRecord[]} clients
+ * @property {User[]} users
+ * @property {Record<string, number>} limits_reached
  * @property {Device[]} devices
+ * @property {{memory_total: number, memory_used: number, buffers: number}} host
+ * @property {Link[]} links
  * @property {{queued: number, running: number, done: number, failed: number}} tasks
  */
 
@@ -89,6 +114,7 @@ export const PROTOCOL_VERSION = 1;
  * @property {number} id
  * @property {string} name
  * @property {string} [tag]
+ * @property {Priority} priority
  * @property {number[]} parents
  * @property {number} [device]
  * @property {number} [stream]

@@ -16,6 +16,8 @@ export async function use(): Promise<void> {
   gpu.on("progress", ({ done, total }) => done / total + (record?.end_us ?? 0));
   gpu.on("resume", ({ durationMs }) => durationMs.toFixed());
   gpu.on("fault", ({ kernel }) => kernel?.length);
+  gpu.on("status", ({ users, host }) => users[0].limits.weight + host.memory_used);
+  await Promise.all([x.pin(), x.preload({ device: gpu.priority === "high" ? 1 : 0 })]);
   await promise.catch((error) => error instanceof GrdError && error.code === "fault");
 
   // @ts-expect-error: there is no such type

@@ -91,7 +91,7 @@ struct grd_options {
     const char *address;
     const char *token;     // default: $GRD_TOKEN
     const char *name;      // shown to administrators; default: the program's
-    const char *priority;  // "low", "normal" or "high"
+    const char *priority;  // "low", "normal" or "high"; see grd_priority()
     const char *execution; // "async" or "sync"; default: the daemon's setting
     uint64_t flags;        // any grd_option, joined by `|`
     // For wss://: a PEM file of the authorities to trust. Default: $GRD_CA_FILE, else the system's.
@@ -106,6 +106,10 @@ int grd_connect(grd_client **result, const struct grd_options *options);
 // Does not wait: the daemon cancels what has not started, and frees the client's objects. Its
 // shared buffers are unmapped.
 void grd_close(grd_client *client);
+
+// The priority that the daemon granted on connecting: the one asked for, or the user's highest if
+// that is lower. "" if grd_connect() failed.
+const char *grd_priority(const grd_client *client);
 
 struct grd_device {
     const char *kind; // "cuda" or "cpu"
@@ -217,6 +221,14 @@ grd_id grd_fill(grd_client *client, struct grd_value to, struct grd_value value,
                 enum grd_mode mode);
 grd_id grd_copy(grd_client *client, struct grd_value to, struct grd_value from, enum grd_mode mode);
 
+// Brings a grd_ref() or grd_range() to a device, once earlier writes to it have finished. `device`
+// is GRD_ON_DEVICE(index), or 0 for where most of it is.
+grd_id grd_preload(grd_client *client, struct grd_value range, uint32_t device, enum grd_mode mode);
+// A pinned array is not evicted from any device that it is on or comes to. These take effect at
+// once, move nothing, and do not nest.
+grd_id grd_pin(grd_client *client, grd_id array, enum grd_mode mode);
+grd_id grd_unpin(grd_client *client, grd_id array, enum grd_mode mode);
+
 // Releases an array, a module or a loan. Earlier tasks still see it.
 grd_id grd_free(grd_client *client, grd_id object, enum grd_mode mode);
 
@@ -316,7 +328,7 @@ struct grd_launch {
     const struct grd_value *arguments; // see GRD_ARGUMENTS
     size_t argument_count;
     uint32_t shared_bytes;
-    uint32_t device; // GRD_ON_DEVICE(index); 0 leaves the choice to the daemon
+    uint32_t device; // GRD_ON_DEVICE(index); 0 leaves it to grd_set_device(), or the daemon
     // It fails with GRD_ERROR_TIMEOUT once it has run for so long. The daemon's task_timeout_ms is
     // the most, and what 0 stands for.
     uint64_t timeout_ms;
@@ -331,6 +343,10 @@ grd_id grd_launch(grd_client *client, const struct grd_launch *launch, enum grd_
 #define GRD_ARGUMENTS(...)                                \
     .arguments = (const struct grd_value[]){__VA_ARGS__}, \
     .argument_count = sizeof((struct grd_value[]){__VA_ARGS__}) / sizeof(struct grd_value)
+
+// Places the writes, fills and copies that follow, and the launches, preloads and loans whose own
+// device is 0. It takes GRD_ON_DEVICE(index), or 0 to end that. Returns 0 or -1.
+int grd_set_device(grd_client *client, uint32_t device);
 
 // Labels the tasks that follow, for progress and for cancelling. NULL ends it. Returns 0 or -1.
 int grd_set_tag(grd_client *client, const char *tag);
@@ -383,6 +399,7 @@ enum grd_topic {
     GRD_TOPIC_TASK = 1 << 0,
     GRD_TOPIC_PROGRESS = 1 << 1,
     GRD_TOPIC_FAULT = 1 << 2,        // of any client's kernel
+    GRD_TOPIC_STATUS = 1 << 3,       // at once, and then about once a second
     GRD_TOPIC_ALL_CLIENTS = 1 << 16, // for administrators
 };
 
@@ -404,7 +421,8 @@ struct grd_task_event {
     int64_t queued_us;
     int64_t start_us;
     int64_t end_us;
-    enum grd_code code; // why it failed
+    enum grd_code code;   // why it failed
+    const char *priority; // its client's, or that of a task which waits for it
 };
 
 struct grd_progress_event {
@@ -438,7 +456,9 @@ struct grd_callbacks {
     // The client read too slowly, and lost so many events.
     void (*dropped)(void *context, uint64_t count);
     void (*fault)(void *context, const struct grd_fault_event *event);
-    uint64_t reserved[10];
+    // With the fields of the reply to grd_status().
+    void (*status)(void *context, const char *json);
+    uint64_t reserved[9];
 };
 
 // Copies `callbacks`. NULL removes them.

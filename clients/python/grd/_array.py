@@ -17,9 +17,9 @@ class Array(BaseArray):
         """Waits for the work that writes this array, and gives its contents."""
         return self._session.run(self._read(out))
 
-    def set(self, values: Any) -> None:
+    def set(self, values: Any, *, device: int | None = None) -> None:
         """Overwrites the array with a scalar, host values or another device array."""
-        self._session.run(self._write(values))
+        self._session.run(self._write(values, device))
 
     @overload
     def __getitem__(self, key: slice) -> "Array": ...
@@ -57,6 +57,14 @@ class Array(BaseArray):
             raise ValueError("NumPy can only have a copy of a device array; see borrow()")
         values = self.numpy()
         return values if dtype is None else values.astype(dtype, copy=False)
+
+    def pin(self) -> None:
+        """Keeps the whole array from being evicted from any device that it is on, or comes to."""
+        self._session.run(self._pin(pinned=True))
+
+    def unpin(self) -> None:
+        """Lets it be evicted again, however often it was pinned."""
+        self._session.run(self._pin(pinned=False))
 
     def publish(self, name: str, *, writable: bool = False, keep: bool = False) -> None:
         """Lets any client open this array. With `keep`, the name outlives this connection."""

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,7 @@ from ._layout import Order, Shape, ShapeLike, check_order, has_one_layout, resha
 from ._loan import Loan
 from ._pending import Steps
 from ._session import Handle, Session, request
-
-if TYPE_CHECKING:
-    from ._mapping import Mapping
+from ._storage import Storage
 
 Access = Literal["in", "out", "inout"]
 A = TypeVar("A", bound="BaseArray")
@@ -31,43 +29,6 @@ def check_access(access: str) -> None:
 
 def milliseconds(timeout: float | None) -> int | None:
     return None if timeout is None or timeout == math.inf else max(math.ceil(timeout * 1000), 0)
-
-
-class Storage:
-    """One array of the daemon's, which its views share."""
-
-    __slots__ = (
-        "client",
-        "handle",
-        "is_exportable",
-        "is_writable",
-        "mappings",
-        "order",
-        "ready_for",
-        "shape",
-        "size",
-    )
-
-    def __init__(
-        self,
-        client: Client,
-        handle: Handle,
-        shape: Shape,
-        order: Order,
-        *,
-        exportable: bool,
-        writable: bool = True,
-    ) -> None:
-        self.client = client
-        self.handle = handle
-        self.shape = shape
-        self.order = order
-        self.size = math.prod(shape)
-        self.is_exportable = exportable
-        self.is_writable = writable
-        self.mappings: dict[tuple[int, bool], Mapping] = {}
-        # A launch on this session need check nothing more. None while freed or borrowed.
-        self.ready_for: Session | None = client.session
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +69,10 @@ class BaseArray:
         text = request(
             "array", dtype=name, shape=stored, order=order, exportable=bool(exportable) or None
         )
+        size = math.prod(shape) * dtype.itemsize
+        client.staging.make_way(size)
         handle = Handle(client.session, client.session.post("the new array", text))
+        handle.count(size)
         storage = Storage(client, handle, shape, order, exportable=exportable)
         return cls(storage, dtype, shape, order)
 
@@ -184,38 +148,46 @@ class BaseArray:
         check_access(access)
         return Argument(self, access)
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: Any, *, device: int | None = None) -> None:
         """Sets every element, converting as NumPy would."""
         stored = to_stored(value, self._dtype)
         if stored.ndim:
             raise ValueError(f"fill takes one value, not an array of shape {stored.shape}")
-        session = self._use(writes=True).session
+        client = self._use(writes=True)
+        session, device = client.session, client.check_device(device)
         if self._dtype in NAMES:
             fields = f',{self._members()},"value":{number_text(from_stored(stored)[()])}'
-            session.post("the fill", session.task("fill") + fields)
+            session.post("the fill", session.task("fill", device=device) + fields)
         elif self.size:
             # The daemon knows a struct only as bytes, so one is written and then doubled.
             flat = self.reshape(-1, order=self._order)
-            _transfer.write_by_socket(self._storage.client, self._span(), as_bytes(stored, "C"), 0)
+            _transfer.write_by_socket(client, self._span(device), as_bytes(stored, "C"), 0)
             done = 1
             while count := min(done, self.size - done):
-                flat._view(slice(done, done + count))._copy_from(flat._view(slice(count)))
+                flat._view(slice(done, done + count))._copy_from(flat._view(slice(count)), device)
                 done += count
 
-    def copy(self: A, *, exportable: bool = False) -> A:
+    def copy(self: A, *, exportable: bool = False, device: int | None = None) -> A:
         """A new array with the same contents, made on the device."""
         client = self._use(writes=False)
+        device = client.check_device(device)
         result = self._make(client, self._shape, self._dtype, self._order, exportable=exportable)
-        result._copy_from(self)
+        result._copy_from(self, device)
         return result
 
-    def upload(self, host: NDArray[Any]) -> Future:
+    def preload(self, device: int | None = None) -> None:
+        """Starts to bring these elements to a device; by default, to where most of them are."""
+        client = self._use(writes=False)
+        task = client.session.task("preload", device=client.check_device(device))
+        client.session.post("the preload", f"{task},{self._members()}")
+
+    def upload(self, host: NDArray[Any], *, device: int | None = None) -> Future:
         """Starts a write from a host array, which must stay unchanged until the future is done."""
-        return self._start("write", host)
+        return self._start("write", host, device)
 
     def download(self, host: NDArray[Any]) -> Future:
         """Starts a read into a host array, which has the values once the future is done."""
-        return self._start("read", host)
+        return self._start("read", host, None)
 
     def borrow(self, access: Access = "inout", device: int | None = None) -> Loan:
         """Lends this array's own memory to PyTorch or CuPy, for a `with` or `async with` block."""
@@ -237,6 +209,11 @@ class BaseArray:
     def _session(self) -> Session:
         return self._storage.client.session
 
+    def _live_id(self) -> int:
+        if self._storage.handle.is_freed:
+            raise ValueError("this array has been freed")
+        return self._storage.handle.id
+
     def _members(self) -> str:
         members = f'"array":{self._storage.handle.id}'
         if self.size == self._storage.size:
@@ -244,10 +221,10 @@ class BaseArray:
         scale = wire_type(self._dtype)[1]
         return f'{members},"offset":{self._offset * scale},"count":{self.size * scale}'
 
-    def _span(self) -> _transfer.Span:
+    def _span(self, device: int | None = None) -> _transfer.Span:
         name, scale = wire_type(self._dtype)
         unit = self._dtype.itemsize // scale
-        return _transfer.Span(self._storage.handle.id, self._offset * scale, name, unit)
+        return _transfer.Span(self._storage.handle.id, self._offset * scale, name, unit, device)
 
     def _elements(self) -> range:
         return range(self._offset, self._offset + self.size)
@@ -284,7 +261,7 @@ class BaseArray:
     def _view(self: A, key: Any) -> A:
         return self._pick(key)[0]
 
-    def _copy_from(self, source: "BaseArray") -> None:
+    def _copy_from(self, source: "BaseArray", device: int | None) -> None:
         session = self._use(writes=True).session
         source._use(writes=False, session=session)
         is_alike = source._order == self._order or has_one_layout(self._shape)
@@ -295,17 +272,18 @@ class BaseArray:
         if source._storage is self._storage and overlap(source._elements(), self._elements()):
             if source._offset == self._offset:
                 return
-            source = source.copy()
-        session.post("the copy", f'{session.task("copy")},"from":{source._text},"to":{self._text}')
+            source = source.copy(device=device)
+        task = session.task("copy", device=device)
+        session.post("the copy", f'{task},"from":{source._text},"to":{self._text}')
 
-    def _prepare(self, values: Any) -> NDArray[np.uint8] | None:
+    def _prepare(self, values: Any, device: int | None) -> NDArray[np.uint8] | None:
         """Assigns what takes no transfer. For the rest, gives the bytes to write."""
         if isinstance(values, BaseArray):
-            self._copy_from(values)
+            self._copy_from(values, device)
             return None
         stored = to_stored(values, self._dtype)
         if not stored.ndim and self.size != 1:
-            self.fill(stored)
+            self.fill(stored, device=device)
             return None
         self._use(writes=True)
         if stored.shape != self._shape:
@@ -317,10 +295,11 @@ class BaseArray:
                 ) from None
         return as_bytes(stored, self._order)
 
-    def _write(self, values: Any) -> Steps[None]:
-        host = self._prepare(values)
+    def _write(self, values: Any, device: int | None) -> Steps[None]:
+        device = self._storage.client.check_device(device)
+        host = self._prepare(values, device)
         if host is not None:
-            yield from _transfer.write(self._storage.client, self._span(), host)
+            yield from _transfer.write(self._storage.client, self._span(device), host)
 
     def _fits(self, host: NDArray[Any]) -> bool:
         is_contiguous = host.flags.c_contiguous if self._order == "C" else host.flags.f_contiguous
@@ -352,13 +331,14 @@ class BaseArray:
     def _item(self) -> Steps[Any]:
         return (yield from self._read())[()]
 
-    def _start(self, op: str, host: NDArray[Any]) -> Future:
+    def _start(self, op: str, host: NDArray[Any], device: int | None) -> Future:
         client = self._use(writes=op == "write")
+        span = self._span(client.check_device(device))
         if op == "read":
             self._check_out(host)
         task = None
         if isinstance(host, np.ndarray) and self._fits(host):
-            task = _transfer.shared_task(client, op, self._span(), as_bytes(host, self._order))
+            task = _transfer.shared_task(client, op, span, as_bytes(host, self._order))
         if not task:
             raise ValueError(
                 "upload and download take a contiguous, non-empty part of this connection's "
@@ -367,17 +347,20 @@ class BaseArray:
             )
         return Future(client, task, f"the {op}")
 
+    def _pin(self, *, pinned: bool) -> Steps[None]:
+        id = self._live_id()
+        pending = self._session.ask(request("pin", array=id, pinned=pinned))
+        yield pending
+        self._session.conclude(pending, id)
+
     def _publish(self, name: str, writable: bool, keep: bool) -> Steps[None]:
-        storage = self._storage
-        if storage.handle.is_freed:
-            raise ValueError("this array has been freed")
+        storage, id = self._storage, self._live_id()
         is_alike = self._order == storage.order or has_one_layout(self._shape)
         if self._shape != storage.shape or not is_alike:
             raise ValueError(
                 "only a whole array can be published, in the shape and order that it was made "
                 "with; copy() this view first"
             )
-        id = storage.handle.id
         yield from self._session.confirm(id)
         yield from self._session.call("publish", array=id, name=name, writable=writable, keep=keep)
 
@@ -390,9 +373,7 @@ class BaseArray:
         return int(session.conclude(pending, id)["version"])
 
     def _wait(self, after: int, timeout: float | None) -> Steps[int]:
-        if self._storage.handle.is_freed:
-            raise ValueError("this array has been freed")
-        session, id = self._session, self._storage.handle.id
+        session, id = self._session, self._live_id()
         text = request("wait", array=id, after=int(after), timeout_ms=milliseconds(timeout))
         pending = session.ask(text)
         try:

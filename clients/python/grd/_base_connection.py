@@ -10,9 +10,9 @@ from typing import Any, Generic, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._base_array import A, BaseArray, Storage, milliseconds
+from ._base_array import A, BaseArray, milliseconds
 from ._buffers import share
-from ._client import Client, Options, check_options
+from ._client import Client, Options, Priority, check_options
 from ._elements import NAMES, bfloat16, device_dtype, wire_type
 from ._events import Events, Topic
 from ._kernel import BaseModule, Kernel, source_code
@@ -20,6 +20,7 @@ from ._layout import Order, ShapeLike, check_order, check_shape
 from ._local import LocalDaemon
 from ._pending import Steps
 from ._session import create, request, to_json
+from ._storage import Storage
 from .errors import UnsupportedError
 
 MAX_TAG_BYTES = 128
@@ -58,6 +59,11 @@ class BaseConnection(Generic[A]):
     def devices(self) -> list[dict[str, Any]]:
         """The daemon's devices, as they were when this client connected."""
         return copy.deepcopy(self._client.devices)
+
+    @property
+    def priority(self) -> Priority:
+        """As granted on connecting: the one asked for, or the user's highest if that is lower."""
+        return self._client.priority
 
     def __repr__(self) -> str:
         return f"<grd connection to {self.address}{', closed' if self._session.ending else ''}>"
@@ -98,14 +104,22 @@ class BaseConnection(Generic[A]):
         return Events(self._client, self._client.subscriptions, topics, everyone)
 
     def _asarray(
-        self, values: Any, like: DTypeLike | None, order: Order | None, exportable: bool
+        self,
+        values: Any,
+        like: DTypeLike | None,
+        order: Order | None,
+        exportable: bool,
+        device: int | None,
     ) -> Steps[A]:
+        device = self._client.check_device(device)
         if isinstance(values, BaseArray):
             values._use(writes=False, session=self._session)
             dtype = values.dtype if like is None else device_dtype(like)
             is_enough = values._storage.is_exportable or not exportable
             if is_enough and dtype == values.dtype and order in (None, values.order):
                 assert isinstance(values, self._array_type)
+                if device is not None:
+                    values.preload(device)
                 return values
             order = order or values.order
             values = yield from values._read()
@@ -118,7 +132,7 @@ class BaseConnection(Generic[A]):
         if order is None:
             order = "F" if values.flags.f_contiguous and not values.flags.c_contiguous else "C"
         array = self.zeros(values.shape, dtype, order, exportable=exportable)
-        yield from array._write(values)
+        yield from array._write(values, device)
         return array
 
     def _host_array(self, like: ShapeLike, dtype: DTypeLike, order: Order) -> Steps[NDArray[Any]]:
@@ -131,7 +145,10 @@ class BaseConnection(Generic[A]):
             )
         if not self._session.is_local:
             raise UnsupportedError("host_array needs a connection through the Unix socket")
-        memory = yield from share(self._session, max(math.prod(shape) * dtype.itemsize, 1))
+        size = max(math.prod(shape) * dtype.itemsize, 1)
+        self._client.staging.make_way(size)
+        memory = yield from share(self._session, size)
+        memory.handle.count(size)
         return np.ndarray(shape, dtype, memory, order=order)
 
     def _kernel(

@@ -1,6 +1,7 @@
 """Host memory that the daemon maps too: staging slots for large transfers, and host arrays."""
 
 import dataclasses
+import math
 import mmap
 import weakref
 from typing import Any
@@ -15,6 +16,9 @@ from .errors import Error
 
 SLOT_BYTES = 4 << 20
 SLOT_COUNT = 16
+# The slots take at most this share of what is free on the host, and those of all a user's clients
+# at most this share of its quota.
+SPARE_SHARE = 1 / 16
 
 
 class SharedMemory(mmap.mmap):
@@ -60,10 +64,16 @@ class Slot:
 
 
 class Staging:
-    """A transfer takes the slots that are free, and never waits for those of another."""
+    """A transfer takes the slots that are free, and never waits for those of another.
 
-    def __init__(self, session: Session, *, is_enabled: bool) -> None:
+    They count towards the user's quota and the host's memory, which the program may need. So they
+    are taken only where both are ample, and given back before the program's own would miss them.
+    """
+
+    def __init__(self, session: Session, number: int, *, is_enabled: bool) -> None:
         self._session = session
+        self._number = number
+        self._ceiling = math.inf  # for the session's held bytes, beyond which the quota is near
         self._slots: list[Slot] = []
         self._should_prepare = is_enabled and session.is_local
 
@@ -72,17 +82,52 @@ class Staging:
             return
         try:
             self._should_prepare = False
+            if not (yield from self._look_for_room()):
+                return
             memory = yield from share(self._session, SLOT_BYTES * SLOT_COUNT)
         except (Error, OSError):
             return  # the socket serves instead, or shows that the connection is lost
         except BaseException:
             self._should_prepare = True
             raise
+        if not self.has_room_for(0):
+            return  # another thread or task has made arrays meanwhile
         rows = np.frombuffer(memory, np.uint8).reshape(SLOT_COUNT, SLOT_BYTES)
         self._slots = [
             Slot(row, {"buffer": memory.handle.id, "buffer_offset": index * SLOT_BYTES})
             for index, row in enumerate(rows)
         ]
+
+    def _look_for_room(self) -> Steps[bool]:
+        session = self._session
+        session.has_met_shortage = False
+        held = session.held_bytes
+        status = yield from session.call("status")
+        name = next(each["user"] for each in status["clients"] if each["id"] == self._number)
+        user = next(each for each in status["users"] if each["name"] == name)
+        spare: float = status["host"]["memory_total"] - status["host"]["memory_used"]
+        self._ceiling = math.inf
+        if quota := user["limits"]["memory"]:
+            # A status passes requests that are held, so it may not count all of these arrays.
+            free = quota - max(user["memory"], held)
+            spare = min(spare, free / user["holds"]["clients"])
+            self._ceiling = held + free * (1 - 2 * SPARE_SHARE)
+        return spare * SPARE_SHARE >= SLOT_BYTES * SLOT_COUNT
+
+    def has_room_for(self, size: int) -> bool:
+        return self._session.held_bytes + size <= self._ceiling
+
+    def make_way(self, size: int) -> None:
+        """Comes before the request for an array or a buffer. The slots' memory is freed at once,
+        or with the last transfer that is under way."""
+        if not self._slots:
+            return
+        if not self.has_room_for(size):
+            # For good, or a program whose use rises and falls would make them again and again.
+            self._slots = []
+        elif self._session.has_met_shortage:
+            self._slots = []
+            self._should_prepare = True
 
     def take(self, holder: Holder, count: int) -> list[Slot]:
         if self._slots and len(self._free_slots()) < count:

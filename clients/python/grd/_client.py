@@ -7,6 +7,7 @@ so a Client is collected once nothing can use it.
 import atexit
 import dataclasses
 import logging
+import operator
 import os
 import sys
 import weakref
@@ -29,6 +30,8 @@ MAX_NAME_BYTES = 128
 MAX_HELLO_BYTES = 1 << 15
 CLOSED = "this connection to grd is closed"
 
+Priority = Literal["low", "normal", "high"]
+
 logger = logging.getLogger("grd")
 sessions: set[Session] = set()
 
@@ -39,7 +42,7 @@ class Options(TypedDict, total=False):
     token: str | None
     ca_file: str | os.PathLike[str] | None
     name: str
-    priority: Literal["low", "normal", "high"]
+    priority: Priority
     execution: Literal["async", "sync"]
     staging: bool
     output: Callable[[str], object]
@@ -92,11 +95,19 @@ class Client:
         session.start()
         weakref.finalize(self, close_in_background, session).atexit = False
         self.devices: list[Message] = hello["devices"]
+        self.priority: Priority = hello["priority"]
         self.least_memory: int = min(device["memory_total"] for device in self.devices)
-        self.staging = Staging(session, is_enabled=is_staging)
+        self.staging = Staging(session, hello["client"], is_enabled=is_staging)
         output = options.get("output", print_output)
         self.subscriptions = Subscriptions(session, hello["client"], output)
         self.loans: list[Loaned] = []
+
+    def check_device(self, device: int | None) -> int | None:
+        if device is None:
+            return None
+        if not 0 <= operator.index(device) < len(self.devices):
+            raise ValueError(f"there is no device {device}; the daemon has {len(self.devices)}")
+        return operator.index(device)
 
     def sync(self) -> Steps[None]:
         self.check_loans()

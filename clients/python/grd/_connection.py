@@ -37,9 +37,10 @@ class Connection(BaseConnection[Array]):
         order: Order | None = None,
         *,
         exportable: bool = False,
+        device: int | None = None,
     ) -> Array:
         """A device array with these values. As in NumPy, column-major input keeps its order."""
-        return self._session.run(self._asarray(values, dtype, order, exportable))
+        return self._session.run(self._asarray(values, dtype, order, exportable, device))
 
     def host_array(
         self, shape: ShapeLike, dtype: DTypeLike = float, order: Order = "C"

@@ -11,7 +11,7 @@ from ._pending import Pending, Steps
 from ._session import Session, request
 from ._wire import Message
 
-Topic = Literal["task", "progress", "fault"]
+Topic = Literal["task", "progress", "fault", "status"]
 MAX_UNREAD_EVENTS = 1 << 16
 
 logger = logging.getLogger("grd")
@@ -102,7 +102,9 @@ class Events:
         self, owner: object, subscriptions: Subscriptions, topics: tuple[Topic, ...], everyone: bool
     ) -> None:
         if not topics or not set(topics) <= set(get_args(Topic)):
-            raise ValueError(f'the topics are "task", "progress" and "fault"; got {topics}')
+            raise ValueError(
+                f'the topics are "task", "progress", "fault" and "status"; got {topics}'
+            )
         self._owner = owner  # keeps the connection open
         self._subscriptions = subscriptions
         self._session = subscriptions.session

@@ -14,7 +14,7 @@ from typing import Any, SupportsIndex, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._base_array import A, Argument, BaseArray, Storage
+from ._base_array import A, Argument, BaseArray
 from ._callers import MAX_ORIGIN_TEXT
 from ._client import Client
 from ._elements import EXACT_INTEGERS, device_dtype, number_text, wire_type
@@ -23,6 +23,7 @@ from ._layout import ShapeLike, integers
 from ._nidl import decode_text, read_signatures
 from ._pending import Steps
 from ._session import Handle, create, request
+from ._storage import Storage
 from ._wire import Message
 
 MAX_CACHED_LAUNCHES = 256

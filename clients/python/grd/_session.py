@@ -12,7 +12,14 @@ from ._dial import Endpoint
 from ._failures import Failures, renew
 from ._pending import Pending, Steps, T
 from ._wire import Message, Wire
-from .errors import DeadlineError, DependencyError, DisconnectedError, Error, LimitError
+from .errors import (
+    DeadlineError,
+    DependencyError,
+    DisconnectedError,
+    Error,
+    LimitError,
+    OutOfMemoryError,
+)
 
 REMEMBERED_ORIGINS = 1 << 15
 # Room in a message for an id, brackets and the length of a binary header.
@@ -52,6 +59,8 @@ class Session(Channel):
         self.tag: ContextVar[str] = ContextVar("grd tag", default="")  # as a member of a task
         self.failures = Failures()
         self.listeners: list[Callable[[Message | None], None]] = []  # None follows the last event
+        self.held_bytes = 0  # by the arrays and buffers that the program has made
+        self.has_met_shortage = False
         self._next_id = 1  # after hello
         self._waiting: dict[int, Pending] = {}
         self._origins: list[Origin | None] = [None] * REMEMBERED_ORIGINS
@@ -250,6 +259,7 @@ class Session(Channel):
         is_remembered = id >= self._next_id - REMEMBERED_ORIGINS
         origin = self._origins[id % REMEMBERED_ORIGINS] if is_remembered else None
         error = self.failures.explain(id, fields, origin)
+        self.has_met_shortage |= isinstance(error, OutOfMemoryError)
         if pending.is_pipelined if pending else (origin or not is_remembered):
             self.failures.add(id, error, origin)
         return error
@@ -265,17 +275,25 @@ class Session(Channel):
 class Handle:
     """Frees one of the daemon's objects when it is collected."""
 
-    __slots__ = ("id", "is_freed", "session")
+    __slots__ = ("id", "is_freed", "session", "size")
 
     def __init__(self, session: Session, id: int) -> None:
         self.session = session
         self.id = id
+        self.size = 0
         self.is_freed = False
+
+    def count(self, size: int) -> None:
+        """Sets the bytes with which it counts among the session's."""
+        with self.session.lock:
+            self.session.held_bytes += size - self.size
+            self.size = size
 
     def free(self) -> None:
         if not self.is_freed:
             self.is_freed = True
             self.session.notify(f'"op":"free","object":{self.id}')
+            self.count(0)
 
     def __del__(self) -> None:
         # KeyboardInterrupt may have cut __init__ short.

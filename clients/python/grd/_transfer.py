@@ -33,10 +33,12 @@ class Span:
     offset: int
     dtype: str
     unit: int
+    device: int | None = None  # that a write goes to
 
     def part(self, start: int, size: int) -> dict[str, int]:
         offset = self.offset + start // self.unit
-        return {"array": self.array, "offset": offset, "count": size // self.unit}
+        fields = {"array": self.array, "offset": offset, "count": size // self.unit}
+        return fields if self.device is None else {**fields, "device": self.device}
 
 
 def shared_task(client: "Client", op: str, span: Span, host: Bytes) -> str | None:
@@ -94,7 +96,7 @@ def write_by_socket(client: "Client", span: Span, host: Bytes, start: int) -> No
     step = min(SOCKET_PIECE_BYTES, (session.wire.max_message - HEADER_BYTES) & -HEADER_BYTES)
     for within in range(0, host.size, step):
         offset = span.offset + (start + within) // span.unit
-        task = session.task("write", array=span.array, offset=offset)
+        task = session.task("write", array=span.array, offset=offset, device=span.device)
         session.post("the write", task, host[within : within + step].tobytes())
 
 
@@ -153,20 +155,21 @@ def read_staged(client: "Client", span: Span, host: Bytes) -> Steps[bool]:
         slots = staging.take(holder, min(-(-host.size // SLOT_BYTES), SLOTS_PER_TRANSFER))
         asked = len(slots) * SLOT_BYTES
         rest = host.size - asked
-        if not slots or rest > client.least_memory * MAX_SNAPSHOT_SHARE:
+        may_copy = rest <= client.least_memory * MAX_SNAPSHOT_SHARE and staging.has_room_for(rest)
+        if not slots or (rest > 0 and not may_copy):
             return False
         batch = [ask(slot, span, index * SLOT_BYTES) for index, slot in enumerate(slots)]
-        aside = span
+        aside, made = span, Pending()
         if rest > 0:
             making = request("array", dtype=span.dtype, shape=[rest // span.unit])
-            snapshot = Handle(session, session.enqueue([(making, None)]))
+            snapshot = Handle(session, session.enqueue([(making, made)]))
             aside = Span(snapshot.id, -asked // span.unit, span.dtype, span.unit)
             ends = {"from": span.part(asked, rest), "to": {"array": snapshot.id}}
             batch.insert(0, (session.task("copy", **ends), Pending()))
         session.enqueue(batch)
         first = batch[0][1]
         yield first
-        if snapshot and isinstance(first.error, OutOfMemoryError):
+        if made.error or (snapshot and isinstance(first.error, OutOfMemoryError)):
             return False
         session.conclude(first, span.array)
 

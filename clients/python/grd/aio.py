@@ -36,8 +36,8 @@ class Array(BaseArray):
     def numpy(self, out: NDArray[Any] | None = None) -> Later[NDArray[Any]]:
         return begin(self._session, self._read(out))
 
-    def set(self, values: Any) -> Later[None]:
-        return begin(self._session, self._write(values))
+    def set(self, values: Any, *, device: int | None = None) -> Later[None]:
+        return begin(self._session, self._write(values, device))
 
     @overload
     def __getitem__(self, key: slice) -> "Array": ...
@@ -50,7 +50,7 @@ class Array(BaseArray):
     def __setitem__(self, key: Any, values: Any) -> None:
         # An assignment cannot be awaited, so its data is copied into the socket's queue.
         view = self._view(key)
-        host = view._prepare(values)
+        host = view._prepare(values, None)
         if host is not None:
             write_by_socket(self._storage.client, view._span(), host, 0)
 
@@ -59,6 +59,12 @@ class Array(BaseArray):
 
     def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("this would block the event loop; use `await x.numpy()`")
+
+    def pin(self) -> Later[None]:
+        return begin(self._session, self._pin(pinned=True))
+
+    def unpin(self) -> Later[None]:
+        return begin(self._session, self._pin(pinned=False))
 
     def publish(self, name: str, *, writable: bool = False, keep: bool = False) -> Later[None]:
         return begin(self._session, self._publish(name, writable, keep))
@@ -89,8 +95,9 @@ class Connection(BaseConnection[Array]):
         order: Order | None = None,
         *,
         exportable: bool = False,
+        device: int | None = None,
     ) -> Later[Array]:
-        return begin(self._session, self._asarray(values, dtype, order, exportable))
+        return begin(self._session, self._asarray(values, dtype, order, exportable, device))
 
     def host_array(
         self, shape: ShapeLike, dtype: DTypeLike = float, order: Order = "C"

@@ -47,7 +47,7 @@ class LimitError(Error):
 
 
 class OutOfMemoryError(Error):
-    """The arrays or buffers do not fit."""
+    """The arrays or buffers do not fit in a device, the host or the user's quota."""
 
     code = "out_of_memory"
 

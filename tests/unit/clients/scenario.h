@@ -29,5 +29,6 @@ struct scenario {
 // Each ends with an empty row.
 extern const struct scenario basic_scenarios[];
 extern const struct scenario bulk_scenarios[];
+extern const struct scenario memory_scenarios[];
 extern const struct scenario restart_scenarios[];
 extern const struct scenario sharing_scenarios[];
