@@ -7,13 +7,14 @@ add_subdirectory(device/cpu)
 add_subdirectory(device/cuda)
 
 # The part that does no I/O, which the simulation drives.
-add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c sched/chore.c
-                            sched/code.c sched/deadline.c sched/engine.c sched/issue.c
-                            sched/links.c
-                            sched/forecast.c sched/history.c sched/placement.c
-                            sched/placement_earliest.c
-                            sched/policy.c sched/sched.c sched/solo.c sched/supply.c sched/task.c
-                            sched/verdict.c)
+add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/array.c
+                            memory/validity.c sched/chore.c sched/code.c sched/deadline.c
+                            sched/engine.c sched/entity.c sched/evict.c sched/fair.c
+                            sched/forecast.c sched/history.c sched/issue.c sched/line.c
+                            sched/links.c sched/move.c sched/park.c sched/placement.c
+                            sched/placement_earliest.c sched/policy.c sched/room.c sched/sched.c
+                            sched/solo.c sched/supply.c sched/task.c sched/tenure.c sched/urgency.c
+                            sched/verdict.c sched/victim.c)
 target_link_libraries(grd_core PUBLIC grd_image grd_log)
 
 add_library(grd_host STATIC device/host.c)

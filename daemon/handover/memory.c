@@ -46,7 +46,7 @@ void *load_slab(struct loader *loader, const cJSON *record)
 {
     struct account *account = LOADED(loader, record, account);
     uint64_t device = field_number(record, "device");
-    loader_require(loader, device < loader->sched->engine_count, "there is no such device");
+    loader_require(loader, device <= loader->sched->engine_count, "there is no such device");
     struct slab_memory memory = {
         .size = field_number(record, "size"),
         .descriptor = (int)field_number(record, "descriptor"),
@@ -81,7 +81,8 @@ static bool has_block(const struct sched *sched, const struct array *array, unsi
 {
     const struct copy *copy = &array->copies[device];
     return copy->block.slab &&
-           copy->prepared.sequence <= sched->engines[device].streams[copy->prepared.stream].ended;
+           (device == memory_host(&sched->memory) ||
+            copy->prepared.sequence <= sched->engines[device].streams[copy->prepared.stream].ended);
 }
 
 static void save_what_array_uses(struct saver *saver, const struct sched *sched,
@@ -91,7 +92,7 @@ static void save_what_array_uses(struct saver *saver, const struct sched *sched,
     if (array->owner) {
         save_code(saver, array->owner);
     }
-    for (unsigned device = 0; device < sched->engine_count; device++) {
+    for (unsigned device = 0; device <= sched->engine_count; device++) {
         if (has_block(sched, array, device)) {
             save_slab(saver, array, device);
         }
@@ -132,12 +133,14 @@ uint64_t save_array(struct saver *saver, const struct sched *sched, const struct
         json_put_unsigned(out, "variable", variable_index(array));
     }
     json_begin_array(out, "copies");
-    for (unsigned device = 0; device < sched->engine_count; device++) {
+    for (unsigned device = 0; device <= sched->engine_count; device++) {
         const struct block *block = &array->copies[device].block;
         if (has_block(sched, array, device)) {
             json_begin_object(out, NULL);
             json_put_unsigned(out, "slab", save_slab(saver, array, device));
             json_put_unsigned(out, "offset", block->address - block->slab->memory.address);
+            json_put_unsigned(out, "uses", array->copies[device].uses);
+            save_time(saver, "used_us", array->copies[device].used_ns);
             json_end_object(out);
         }
     }
@@ -180,11 +183,12 @@ static struct use use_of(struct loader *loader, struct array *array, const cJSON
 static void load_validity(struct loader *loader, struct array *array, const cJSON *ranges,
                           enum access first_access)
 {
+    device_set places = array->devices | DEVICE_BIT(memory_host(&loader->sched->memory));
     const cJSON *range = NULL;
     cJSON_ArrayForEach(range, ranges) {
         struct use use = use_of(loader, array, range);
         enum access access = first_access;
-        for (device_set rest = item_number(range, 2) & array->devices; rest; rest &= rest - 1) {
+        for (device_set rest = item_number(range, 2) & places; rest; rest &= rest - 1) {
             array_note_access(array, use.begin, use.end, access, (unsigned)__builtin_ctz(rest));
             access = ACCESS_IN;
         }
@@ -201,7 +205,9 @@ void *load_array(struct loader *loader, const cJSON *record)
         unsigned device = (unsigned)(slab->arena->pool - loader->sched->memory.pools);
         loader_require(loader, array_adopt(array, slab, device, field_number(item, "offset")),
                        "its block is not free");
-        if (array->owner) {
+        array->copies[device].uses = field_number(item, "uses");
+        array->copies[device].used_ns = field_time_ns(item, "used_us");
+        if (array->owner && device != memory_host(&loader->sched->memory)) {
             load_variable(loader, array, device);
         }
     }

@@ -12,13 +12,14 @@
 #define SLAB_MAX_SHARED_SIZE (256 * MIB) // a larger block gets a slab of just its size
 #define EMPTY_SLAB_LIFE_NS NS_PER_S
 
-static void slab_destroy(struct slab *slab)
+void slab_destroy(struct slab *slab)
 {
     struct pool *pool = slab->arena->pool;
     assert(slab->extents.used == 0);
     pool->device->ops->slab_destroy(pool->device, &slab->memory);
     pool->slab_bytes -= slab->memory.size;
     slab->arena->slab_bytes -= slab->memory.size;
+    list_remove(&slab->in_pool);
     list_remove(&slab->in_arena);
     list_remove(&slab->in_empty);
     extents_fini(&slab->extents);
@@ -35,6 +36,8 @@ static struct slab *slab_add(struct arena *arena, struct slab_memory memory)
     slab->number = ++pool->slabs_made;
     extents_init(&slab->extents, size);
     list_init(&slab->in_empty);
+    list_init(&slab->copies);
+    list_append(&pool->slabs, &slab->in_pool);
     list_append(&arena->slabs, &slab->in_arena);
     pool->slab_bytes += size;
     arena->slab_bytes += size;
@@ -46,14 +49,18 @@ static struct slab *slab_create(struct arena *arena, uint64_t size, struct error
 {
     struct pool *pool = arena->pool;
     struct slab_memory memory;
-    if (size > pool->budget_bytes - pool->slab_bytes) {
-        error_set(error, ERROR_OUT_OF_MEMORY, "%s of the %s allowed (device_memory) are taken",
-                  text_size(pool->slab_bytes).text, text_size(pool->budget_bytes).text);
+    if (size > pool_room_bytes(pool)) {
+        error_set(error, ERROR_OUT_OF_MEMORY, "the budget is spent");
         return NULL;
     }
+    uint64_t start_ns = pool->read_clock_ns ? pool->read_clock_ns() : 0;
     if (!pool->device->ops->slab_create(pool->device, size, &memory, error)) {
         return NULL;
     }
+    uint64_t time_ns = pool->read_clock_ns ? pool->read_clock_ns() - start_ns : 0;
+    traffic_add(&pool->traffic[TRAFFIC_SLABS], size, time_ns);
+    // Carving a block from a slab takes no time to speak of.
+    pool->traffic[TRAFFIC_ALLOCATIONS].time_ns += time_ns;
     return slab_add(arena, memory);
 }
 
@@ -66,7 +73,21 @@ struct slab *arena_adopt(struct arena *arena, struct slab_memory memory, struct 
 void pool_init(struct pool *pool, struct device *device, uint64_t budget_bytes)
 {
     *pool = (struct pool){.device = device, .budget_bytes = budget_bytes};
+    list_init(&pool->slabs);
     list_init(&pool->empty_slabs);
+}
+
+uint64_t pool_room_bytes(const struct pool *pool)
+{
+    uint64_t taken_bytes = pool->slab_bytes + pool->outside_bytes;
+    return pool->budget_bytes - min_u64(taken_bytes, pool->budget_bytes);
+}
+
+void pool_drop_empty(struct pool *pool)
+{
+    list_each_safe(slab, &pool->empty_slabs, struct slab, in_empty) {
+        slab_destroy(slab);
+    }
 }
 
 uint64_t pool_trim(struct pool *pool, uint64_t now_ns)
@@ -105,9 +126,7 @@ static struct slab *slab_create_or_make_room(struct arena *arena, uint64_t ample
     if (slab) {
         return slab;
     }
-    list_each_safe(empty, &arena->pool->empty_slabs, struct slab, in_empty) {
-        slab_destroy(empty);
-    }
+    pool_drop_empty(arena->pool);
     return slab_create(arena, least_size, error);
 }
 
@@ -117,7 +136,8 @@ static struct slab *arena_grow(struct arena *arena, uint64_t size, struct error 
     struct pool *pool = arena->pool;
     uint64_t granularity = pool->device->info.slab_granularity;
     uint64_t ample = min_u64(max_u64(arena->slab_bytes, SLAB_MIN_SIZE), SLAB_MAX_SHARED_SIZE);
-    ample = min_u64(ample, (pool->budget_bytes - pool->slab_bytes) / 16);
+    ample =
+        pool->next_slab_bytes ? pool->next_slab_bytes : min_u64(ample, pool_room_bytes(pool) / 16);
     return slab_create_or_make_room(arena, round_up(max_u64(size, ample), granularity),
                                     round_up(size, granularity), error);
 }

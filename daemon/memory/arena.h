@@ -1,4 +1,4 @@
-// Device memory. A pool is one device's budget. An arena is one client's share of a pool: slabs
+// Memory for arrays. A pool is one place's budget. An arena is one client's share of a pool: slabs
 // that serve no one else, so an overrun faults before it reaches another client. Blocks are carved
 // from them. A slab that falls empty is kept for a moment, as its client may well want it again.
 #pragma once
@@ -16,8 +16,11 @@ struct pool {
     uint64_t slab_bytes;
     uint64_t block_bytes;
     uint64_t slabs_made;
-    uint64_t outside_bytes;  // of the host's budget, what shared buffers take
-    struct list empty_slabs; // oldest first
+    uint64_t outside_bytes;   // of the host's budget, what shared buffers take
+    uint64_t next_slab_bytes; // unless 0, the size of new slabs, or as near as their blocks allow
+    struct list slabs;
+    struct list empty_slabs;         // oldest first
+    uint64_t (*read_clock_ns)(void); // if set, it times the making of slabs
     struct traffic traffic[TRAFFIC_KIND_COUNT];
 };
 
@@ -29,8 +32,10 @@ struct arena {
 };
 
 struct slab {
+    struct list in_pool;
     struct list in_arena;
     struct list in_empty;
+    struct list copies; // that lie in it
     struct arena *arena;
     struct slab_memory memory;
     uint64_t number; // unique in its pool
@@ -51,6 +56,11 @@ void pool_init(struct pool *pool, struct device *device, uint64_t budget_bytes);
 // Gives long-empty slabs back to the device. Returns when to call again, or UINT64_MAX.
 uint64_t pool_trim(struct pool *pool, uint64_t now_ns);
 
+// Gives them all back at once.
+void pool_drop_empty(struct pool *pool);
+// What is left of the budget for new slabs.
+uint64_t pool_room_bytes(const struct pool *pool);
+
 void arena_init(struct arena *arena, struct pool *pool);
 // Every block has been given back.
 void arena_fini(struct arena *arena);
@@ -61,6 +71,9 @@ bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct 
 bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error);
 // No command in flight uses the block.
 void arena_give(struct arena *arena, struct block *block);
+
+// It is empty.
+void slab_destroy(struct slab *slab);
 
 // After a restart, these take over a slab, given its descriptor and size, and then its blocks.
 struct slab *arena_adopt(struct arena *arena, struct slab_memory memory, struct error *error);

@@ -1,21 +1,9 @@
 #include "daemon/memory/array.h"
 
 #include "base/allocate.h"
-#include "base/text.h"
 
+#include <assert.h>
 #include <stdlib.h>
-
-static bool validity_equal(const struct range *left_range, const struct range *right_range)
-{
-    const struct validity *left = (const struct validity *)left_range;
-    const struct validity *right = (const struct validity *)right_range;
-    return left->devices == right->devices && left->is_written == right->is_written;
-}
-
-static const struct range_type validity_type = {
-    .size = sizeof(struct validity),
-    .equal = validity_equal,
-};
 
 struct account *account_create(struct memory *memory)
 {
@@ -79,7 +67,7 @@ static struct array *array_create_taking(struct account *account, uint64_t size,
     array->references = 1;
     array->devices = DEVICE_BIT(device_count) - 1;
     resource_init(&array->resource, size);
-    range_map_init(&array->validity, &validity_type, size);
+    validity_init(&array->validity, size);
     return array;
 }
 
@@ -179,78 +167,68 @@ void array_set_pinned(struct array *array, bool is_pinned)
     array->is_pinned = is_pinned;
 }
 
-static void note_block(struct array *array, unsigned device)
+static void note_block(struct array *array, unsigned place)
 {
-    if (!array->owner) {
-        array->copies[device].address = array->copies[device].block.address;
+    struct copy *copy = &array->copies[place];
+    copy->array = array;
+    copy->prepared = (struct mark){0};
+    list_append(&copy->block.slab->copies, &copy->in_slab);
+    if (!array->owner || place == memory_host(array->account->memory)) {
+        copy->address = copy->block.address;
     }
 }
 
-bool array_allocate(struct array *array, unsigned device, struct error *error)
+bool array_allocate(struct array *array, unsigned place, struct error *error)
 {
-    struct arena *arena = &array->account->arenas[device];
-    struct block *block = &array->copies[device].block;
-    bool is_taken = array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
-                                         : arena_take(arena, array->footprint, block, error);
-    note_block(array, device);
-    return is_taken ||
-           FAIL_AT(error, "no room for an array of %s on device %u: ", text_size(array->size).text,
-                   device);
-}
-
-bool array_adopt(struct array *array, struct slab *slab, unsigned device, uint64_t offset)
-{
-    bool is_taken = slab->arena == &array->account->arenas[device] &&
-                    slab_take_at(slab, offset, array->footprint, &array->copies[device].block);
-    note_block(array, device);
+    struct arena *arena = &array->account->arenas[place];
+    struct block *block = &array->copies[place].block;
+    bool is_alone = array->is_exportable && place != memory_host(array->account->memory);
+    bool is_taken = is_alone ? arena_take_slab(arena, array->footprint, block, error)
+                             : arena_take(arena, array->footprint, block, error);
+    if (is_taken) {
+        note_block(array, place);
+    }
     return is_taken;
 }
 
-void array_deallocate(struct array *array, unsigned device)
+bool array_adopt(struct array *array, struct slab *slab, unsigned place, uint64_t offset)
 {
-    arena_give(&array->account->arenas[device], &array->copies[device].block);
-    note_block(array, device);
+    struct block *block = &array->copies[place].block;
+    bool is_taken = slab->arena == &array->account->arenas[place] && !block->slab &&
+                    slab_take_at(slab, offset, array->footprint, block);
+    if (is_taken) {
+        note_block(array, place);
+    }
+    return is_taken;
 }
 
-void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,
-                       unsigned device)
+void array_deallocate(struct array *array, unsigned place)
 {
-    struct range_map *map = &array->validity;
-    const struct validity *first = (const struct validity *)range_map_find(map, begin);
-    bool is_write = access & ACCESS_OUT;
-    bool is_known = is_write ? first->is_written && first->devices == DEVICE_BIT(device)
-                             : (first->devices & DEVICE_BIT(device)) != 0;
-    if (is_known && end <= first->range.end) {
-        return;
-    }
-    range_each(validity, struct validity, range_map_cut(map, begin, end), end) {
-        validity->devices = (is_write ? 0 : validity->devices) | DEVICE_BIT(device);
-        validity->is_written |= is_write;
-    }
-    range_map_join(map, begin, end);
+    struct copy *copy = &array->copies[place];
+    assert(copy->holds == 0 && !copy->departure);
+    list_remove(&copy->in_slab);
+    arena_give(&array->account->arenas[place], &copy->block);
 }
 
-uint64_t array_bytes_on(const struct array *array, uint64_t begin, uint64_t end, unsigned device)
+bool memory_make_host_room(struct memory *memory, uint64_t bytes)
 {
-    uint64_t bytes = 0;
-    range_each(validity, const struct validity, range_map_find(&array->validity, begin), end) {
-        if (validity->devices & DEVICE_BIT(device)) {
-            bytes += min_u64(validity->range.end, end) - max_u64(validity->range.begin, begin);
+    unsigned host = memory_host(memory);
+    struct pool *pool = &memory->pools[host];
+    bool is_any_held = false;
+    list_each_safe(slab, &pool->slabs, struct slab, in_pool) {
+        if (pool_room_bytes(pool) >= bytes) {
+            break;
+        }
+        list_each_safe(copy, &slab->copies, struct copy, in_slab) {
+            is_any_held |= copy->holds > 0;
+            if (!copy->holds && !validity_has_own(&copy->array->validity, host)) {
+                validity_forget(&copy->array->validity, host);
+                array_deallocate(copy->array, host);
+            }
+        }
+        if (list_is_empty(&slab->copies)) {
+            slab_destroy(slab);
         }
     }
-    return bytes;
-}
-
-bool array_find_gap(const struct array *array, uint64_t begin, uint64_t end, unsigned device,
-                    struct gap *gap)
-{
-    range_each(validity, const struct validity, range_map_find(&array->validity, begin), end) {
-        if (validity->is_written && !(validity->devices & DEVICE_BIT(device))) {
-            gap->begin = max_u64(validity->range.begin, begin);
-            gap->end = min_u64(validity->range.end, end);
-            gap->source = (unsigned)__builtin_ctz(validity->devices);
-            return true;
-        }
-    }
-    return false;
+    return is_any_held;
 }

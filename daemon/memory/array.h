@@ -1,7 +1,6 @@
-// An array is a run of bytes that may have a copy on each device. It gets memory on a device when
-// first used there. For each range it knows which copies are valid, as of the tasks issued so far.
-// A range that was never written is valid everywhere, because every copy starts out the same: as
-// zeros, or for a module's variable as its initial value.
+// An array is a run of bytes that may have a copy in each place. It gets memory on a device when
+// first used there, and on the host when it is evicted or passes through. See validity.h for which
+// copies are good.
 //
 // A module's variable lies in the module, which a restart loses. So its block is a backup: the
 // first half follows every write, and the second holds the initial value.
@@ -9,6 +8,7 @@
 
 #include "daemon/graph/graph.h"
 #include "daemon/memory/arena.h"
+#include "daemon/memory/validity.h"
 
 struct memory {
     unsigned device_count;
@@ -33,16 +33,20 @@ struct account {
     struct arena arenas[]; // for each place
 };
 
-struct validity {
-    struct range range;
-    device_set devices;
-    bool is_written;
-};
-
 struct copy {
     device_address address; // of its first byte: in the block, or in a module
     struct block block;
     struct mark prepared; // where the block's zeroing or first backup ends, if it needed any
+
+    // While it has a block.
+    struct array *array;
+    struct list in_slab;
+    unsigned holds; // by tasks that have their memory, and by moves
+    unsigned loans; // among those
+    uint64_t uses;  // this outlasts an eviction
+    uint64_t used_ns;
+    const void *user;            // who used it last; only to compare with
+    struct departure *departure; // if it is being evicted; then no task may take a new hold
 };
 
 struct array {
@@ -53,9 +57,11 @@ struct array {
     bool is_exportable; // each copy has a slab of its own
     bool is_pinned;     // its copies are never evicted
     unsigned handles;
-    unsigned references; // by tasks and commands, and one for all handles
-    device_set devices;  // that can hold it
-    bool is_moving;      // between two devices
+    unsigned references;  // by tasks and commands, and one for all handles
+    device_set devices;   // that can hold it
+    unsigned task_count;  // unfinished uses
+    unsigned write_backs; // in flight, all from this device:
+    unsigned write_back_source;
     struct range_map validity;
     // For a variable, which holds on to its module with these.
     void (*release_owner)(void *owner);
@@ -66,6 +72,7 @@ struct array {
 struct account *account_create(struct memory *memory);
 struct account *account_retain(struct account *account);
 void account_release(struct account *account);
+// What it has on devices.
 uint64_t account_used_bytes(const struct account *account);
 // Whether a device has room for all the account's arrays that are not there yet.
 bool account_fits(const struct account *account, unsigned device);
@@ -84,26 +91,30 @@ void array_release(struct array *array);
 
 void array_set_pinned(struct array *array, bool is_pinned);
 
-bool array_allocate(struct array *array, unsigned device, struct error *error);
-// Undoes that, before any use.
-void array_deallocate(struct array *array, unsigned device);
+bool array_allocate(struct array *array, unsigned place, struct error *error);
+// Nothing holds the copy, and the caller sees to its validity.
+void array_deallocate(struct array *array, unsigned place);
 
 // Takes over a block of an adopted slab.
-bool array_adopt(struct array *array, struct slab *slab, unsigned device, uint64_t offset);
+bool array_adopt(struct array *array, struct slab *slab, unsigned place, uint64_t offset);
 
-// A read adds a device to a range's valid copies; a write leaves only that one.
-void array_note_access(struct array *array, uint64_t begin, uint64_t end, enum access access,
-                       unsigned device);
+static inline unsigned memory_host(const struct memory *memory)
+{
+    return memory->device_count;
+}
 
-// How much of a range has been read or written on a device, and is still valid there.
-uint64_t array_bytes_on(const struct array *array, uint64_t begin, uint64_t end, unsigned device);
+// Drops copies on the host that hold nothing of their own, until so many bytes of its budget are
+// free. Says whether any more may go once the moves in flight have ended.
+bool memory_make_host_room(struct memory *memory, uint64_t bytes);
 
-struct gap {
-    uint64_t begin;
-    uint64_t end;
-    unsigned source; // a device that has it
-};
+static inline void array_note_access(struct array *array, uint64_t begin, uint64_t end,
+                                     enum access access, unsigned place)
+{
+    validity_note_access(&array->validity, begin, end, access & ACCESS_OUT, place);
+}
 
-// Finds the first part of a range that a device lacks.
-bool array_find_gap(const struct array *array, uint64_t begin, uint64_t end, unsigned device,
-                    struct gap *gap);
+static inline uint64_t array_bytes_on(const struct array *array, uint64_t begin, uint64_t end,
+                                      unsigned place)
+{
+    return validity_bytes_in(&array->validity, begin, end, place);
+}

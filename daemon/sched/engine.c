@@ -1,7 +1,7 @@
 #include "daemon/sched/engine.h"
 
 #include "base/allocate.h"
-#include "daemon/sched/sched.h"
+#include "daemon/sched/fair.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -20,6 +20,7 @@ static void stream_init(struct stream *stream, unsigned index, enum priority pri
 {
     *stream = (struct stream){.index = index, .priority = priority};
     list_init(&stream->jobs);
+    list_init(&stream->waiters);
 }
 
 void engine_init(struct engine *engine, struct sched *sched, struct device *device, unsigned index)
@@ -30,12 +31,17 @@ void engine_init(struct engine *engine, struct sched *sched, struct device *devi
     list_init(&engine->outbox);
     list_init(&engine->urgent_chores);
     list_init(&engine->patient_chores);
-    stream_init(&engine->streams[SERVICE_STREAM], SERVICE_STREAM, PRIORITY_HIGH);
+    list_init(&engine->needy);
+    list_init(&engine->departures);
+    floor_init(&engine->floor);
+    for (unsigned i = MAX_TASK_STREAMS; i < DEVICE_MAX_STREAMS; i++) {
+        stream_init(&engine->streams[i], i, PRIORITY_HIGH);
+    }
 }
 
 struct stream *engine_add_stream(struct engine *engine, enum priority priority)
 {
-    assert(engine->stream_count < SERVICE_STREAM);
+    assert(engine->stream_count < MAX_TASK_STREAMS);
     struct stream *stream = &engine->streams[engine->stream_count];
     stream_init(stream, engine->stream_count++, priority);
     return stream;
@@ -96,12 +102,18 @@ void engine_add_job(struct engine *engine, struct stream *stream, struct job *jo
     command->priority = stream->priority;
     job->engine = engine;
     job->number = ++engine->jobs_added;
+    if (job->task) {
+        fair_add(stream, job);
+    }
     if (stream->job_count++ == 0) {
         if (!stream->window || engine->sched->now_ns - stream->head_since_ns > LONG_WORK_NS) {
             stream->window = STREAM_FIRST_WINDOW;
         }
         stream->head_since_ns = engine->sched->now_ns;
-        engine->busy_streams += stream->index != SERVICE_STREAM;
+        if (job->task) {
+            engine->busy_streams++;
+            fair_begin(stream, job);
+        }
     }
     stream->backlog_ns += command->estimate_ns;
     engine->job_count++;
@@ -128,12 +140,18 @@ static void engine_end_job(struct engine *engine, struct job *job)
     stream->window += stream->window < STREAM_MAX_JOBS;
     stream->backlog_ns -= job->command.estimate_ns;
     stream->head_since_ns = engine->sched->now_ns;
-    if (--stream->job_count == 0) {
-        engine->busy_streams -= stream->index != SERVICE_STREAM;
-    }
+    stream->job_count--;
     engine->job_count--;
     engine->chores_in_flight -= job->is_chore;
     list_remove(&job->link);
+    struct job *next = list_first(&stream->jobs, struct job, link);
+    if (job->task) {
+        fair_end(stream, job);
+        engine->busy_streams -= !next;
+    }
+    if (next && next->task) {
+        fair_begin(stream, next);
+    }
     if (job->command.waits != job->few_waits) {
         free((void *)job->command.waits);
     }
@@ -142,8 +160,6 @@ static void engine_end_job(struct engine *engine, struct job *job)
     job->end(job);
     free(failure);
     buffer_fini(&output);
-
-    struct job *next = list_first(&stream->jobs, struct job, link);
     if (next && next->task) {
         task_advance(next->task);
     }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "daemon/device/device.h"
 #include "daemon/sched/policy.h"
+#include "daemon/sched/share.h"
 
 // The last streams are kept for zeroing and chores, for data that arrives and for data that leaves,
 // so that these wait behind no kernel.
@@ -22,9 +23,10 @@ struct job {
     struct command command;
     struct list link; // in its stream
     struct engine *engine;
-    struct task *task; // that it serves, if any
+    struct task *task; // that it serves, on a stream for tasks; else NULL
     void (*end)(struct job *job);
     uint64_t number; // among its engine's jobs
+    unsigned width;  // of a task's job: see width.h
     bool is_chore;
     struct mark few_waits[3];
 };
@@ -37,6 +39,8 @@ struct stream {
     unsigned window; // the most jobs that it may have
     uint64_t backlog_ns;
     uint64_t head_since_ns; // when its first job got to the front
+    double served_ns;       // the floor's, at that time
+    struct list waiters;    // tasks that have inherited it, and found it full
     // The sequence numbers of the last job added, given to the device, and ended.
     uint64_t added;
     uint64_t submitted;
@@ -53,12 +57,21 @@ struct claim {
     unsigned running; // launches that hold it
 };
 
+// See tenure.h.
+struct tenure {
+    const struct entity *holder; // or NULL
+    uint64_t since_ns;
+    bool is_served;
+    uint64_t moved_bytes;
+    uint64_t moving_ns;
+};
+
 struct engine {
     struct sched *sched;
     struct device *device;
     unsigned index;
     unsigned stream_count;
-    unsigned busy_streams; // not counting the service stream
+    unsigned busy_streams; // among those for tasks
     size_t job_count;
     uint64_t jobs_added;
     struct list outbox; // of commands
@@ -70,6 +83,13 @@ struct engine {
     uint64_t last_job_before_chores;
     bool admits_short_work; // while urgent chores wait
 
+    // See room.h and evict.h.
+    struct list needy; // of tasks
+    struct list departures;
+    uint64_t room_round;
+    struct tenure tenure;
+
+    struct floor floor;
     struct claim claim;
     struct outlook outlook;
     uint64_t busy_ns; // how long any of its streams has had a task's job, up to the last run
@@ -101,6 +121,12 @@ void engine_flush(struct engine *engine);
 
 // Ends the jobs that the device has finished. Returns whether there were any.
 bool engine_collect(struct engine *engine);
+
+// Of a command that has ended: measured if it was timed, else estimated.
+static inline uint64_t command_time_ns(const struct command *command)
+{
+    return command->end_ns ? command->end_ns - command->start_ns : command->estimate_ns;
+}
 
 // A guess at how long the device takes to move so many bytes to or from the host.
 uint64_t engine_transfer_ns(uint64_t size);

@@ -3,9 +3,11 @@
 #include "base/allocate.h"
 #include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
-#include "daemon/sched/sched.h"
+#include "daemon/sched/fair.h"
+#include "daemon/sched/park.h"
 #include "daemon/sched/solo.h"
 #include "daemon/sched/supply.h"
+#include "daemon/sched/width.h"
 
 #include <stdlib.h>
 
@@ -47,13 +49,20 @@ static void end_job(struct job *job)
 {
     struct task *task = job->task;
     const struct command *command = &job->command;
-    uint64_t duration_ns = command->end_ns ? command->end_ns - command->start_ns : 0;
+    uint64_t duration_ns = command_time_ns(command);
     if (command->end_ns) {
         task->start_ns = task->start_ns ? task->start_ns : command->start_ns;
         task->end_ns = command->end_ns;
     }
-    task->entity->device_time_ns += command->end_ns ? duration_ns : command->estimate_ns;
-    task->device_time_ns += command->end_ns ? duration_ns : command->estimate_ns;
+    task->device_time_ns += duration_ns;
+    task->entity->device_time_ns += duration_ns;
+    task->entity->tenant->device_time_ns += duration_ns;
+    if (task->kind == TASK_WRITE || task->kind == TASK_READ) {
+        struct traffic *traffic = engine_pool(job->engine)->traffic;
+        traffic += task->kind == TASK_WRITE ? TRAFFIC_WRITES : TRAFFIC_READS;
+        traffic_add(traffic, command->transfer.size, duration_ns);
+        traffic->count -= command->mark.sequence != task->first_sequence; // pieces count as one
+    }
     if (command->output.size) {
         task->entity->ops->printed(task, command->output.data, command->output.size);
     }
@@ -94,6 +103,7 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
     }
     job->task = task;
     job->end = end_job;
+    task->entity->last_device = engine->index;
     job->command.estimate_ns = estimate_ns;
     job->command.is_awaited = task->is_awaited || task->is_serial;
     job->command.is_timed |= task->is_timed || engine->sched->policies->timers;
@@ -185,7 +195,7 @@ static enum task_state issue_pieces(struct task *task)
             return TASK_VOID;
         }
         if (!piece) {
-            return TASK_PARKED;
+            return task_park(task, OBSTACLE_OTHER);
         }
         struct job *job = allocate(sizeof(*job));
         job->command.kind = COMMAND_DOWNLOAD;
@@ -229,23 +239,60 @@ static enum task_state admit(struct task *task)
     if (!task->engine) {
         policy_place(task);
     }
-    if (has_parent_elsewhere(task)) {
-        task->stream = NULL;
-        return TASK_WAITING;
-    }
     return TASK_READY;
 }
 
-// The borrower's work is on no stream of ours, so it cannot be made to follow the zeroing.
-static enum task_state supply_loan(struct task *task)
+// A preload or a loan. The borrower's work is on no stream of ours, so it cannot be made to follow
+// the zeroing.
+static enum task_state supply_only(struct task *task)
 {
-    enum task_state state = supply_task(task);
     const struct engine *engine = task->engine;
-    struct mark cleared = use_array(&task->node.uses[0])->copies[engine->index].prepared;
+    enum task_state state =
+        chores_admit(engine, 0) ? supply_task(task) : task_park(task, OBSTACLE_OTHER);
     if (state != TASK_READY) {
         return state;
     }
-    return cleared.sequence > engine->streams[cleared.stream].ended ? TASK_PARKED : TASK_LENT;
+    const struct use *use = &task->node.uses[0];
+    struct mark cleared = use_array(use)->copies[engine->index].prepared;
+    if (cleared.sequence > engine->streams[cleared.stream].ended) {
+        return task_park(task, OBSTACLE_OTHER);
+    }
+    array_note_access(use_array(use), use->begin, use->end, ACCESS_IN, engine->index);
+    return task->kind == TASK_LOAN ? TASK_LENT : TASK_VOID;
+}
+
+static enum task_state await_parents(struct task *task)
+{
+    task->stream = NULL;
+    bool may_fetch = task->entity->sched->policies->prefetch && chores_admit(task->engine, 0) &&
+                     !solo_is_paused(task);
+    return may_fetch && supply_early(task) ? TASK_PARKED : TASK_WAITING;
+}
+
+// NULL if it has been parked instead.
+static struct stream *find_stream(struct task *task, unsigned width, uint64_t estimate_ns)
+{
+    bool is_full = task->stream && !stream_has_room(task->stream);
+    if (is_full && task->obstacle != OBSTACLE_STREAMS) {
+        task_park(task, OBSTACLE_OWN_STREAM);
+        return NULL;
+    }
+    if (is_full) {
+        task->stream = NULL; // it has stood in line, and takes any
+    }
+    if (!solo_admits(task)) {
+        task_park(task, OBSTACLE_OTHER);
+        return NULL;
+    }
+    if (!fair_admits(task, width, estimate_ns)) {
+        task_park(task, OBSTACLE_TURN);
+        return NULL;
+    }
+    struct stream *stream = task->stream ? task->stream : policy_new_stream(task);
+    if (!stream) {
+        task_park(task, OBSTACLE_STREAMS);
+    }
+    return stream;
 }
 
 static enum task_state try_issue(struct task *task)
@@ -256,21 +303,23 @@ static enum task_state try_issue(struct task *task)
     }
     struct device *device = task->engine->device;
     if (device->ops->failure(device)) {
-        return TASK_PARKED; // until the restart
+        return task_park(task, OBSTACLE_OTHER); // until the restart
     }
-    if (task->kind == TASK_PRELOAD) {
-        state = chores_admit(task->engine, 0) ? supply_task(task) : TASK_PARKED;
-        return state == TASK_READY ? TASK_VOID : state;
+    if (has_parent_elsewhere(task)) {
+        return await_parents(task);
     }
-    if (task->kind == TASK_LOAN) {
-        return chores_admit(task->engine, 0) ? supply_loan(task) : TASK_PARKED;
+    if (task->kind == TASK_LOAN || task->kind == TASK_PRELOAD) {
+        return supply_only(task);
     }
     uint64_t estimate_ns = task_estimate_ns(task);
-    if (!chores_admit(task->engine, estimate_ns) || solo_is_paused(task) ||
-        (task->stream && !stream_has_room(task->stream)) || !solo_admits(task)) {
-        return TASK_PARKED;
+    if (!chores_admit(task->engine, estimate_ns) || solo_is_paused(task)) {
+        return task_park(task, OBSTACLE_OTHER);
     }
-    struct stream *stream = task->stream ? task->stream : policy_new_stream(task);
+    if (task->entity->sched->policies->prefetch && (state = supply_task(task)) != TASK_READY) {
+        return state;
+    }
+    unsigned width = task_width(task, &device->info);
+    struct stream *stream = find_stream(task, width, estimate_ns);
     state = stream ? supply_task(task) : TASK_PARKED;
     if (state != TASK_READY) {
         return state;
@@ -281,6 +330,7 @@ static enum task_state try_issue(struct task *task)
     }
     bind_command(task, &task->job.command);
     solo_begin(task);
+    task->job.width = width;
     add_job(task, &task->job, estimate_ns);
     add_backups(task);
     return TASK_ISSUED;

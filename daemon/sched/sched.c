@@ -4,14 +4,15 @@
 #include "daemon/sched/chore.h"
 #include "daemon/sched/code.h"
 #include "daemon/sched/deadline.h"
+#include "daemon/sched/fair.h"
 #include "daemon/sched/issue.h"
+#include "daemon/sched/park.h"
+#include "daemon/sched/room.h"
+#include "daemon/sched/supply.h"
+#include "daemon/sched/urgency.h"
 
 #include <assert.h>
 #include <stdlib.h>
-
-// Parked tasks are retried in the order parked, so this bounds both the cost of a retry and how
-// far one client's flood can get ahead of another's task.
-#define ENTITY_MAX_PARKED 32
 
 void sched_init(struct sched *sched, struct device *const *devices, unsigned device_count,
                 const struct policies *policies, uint64_t budget_bytes)
@@ -30,9 +31,6 @@ void sched_init(struct sched *sched, struct device *const *devices, unsigned dev
                   budget_bytes ? min_u64(budget_bytes, size) : size);
         engine_init(&sched->engines[i], sched, devices[i], i);
     }
-    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
-        list_init(&sched->turns[i]);
-    }
     pool_init(&sched->memory.pools[device_count], NULL, 0);
     links_init(&sched->links, devices, device_count, &policies->peer_copies);
     tenant_init(&sched->anybody, sched);
@@ -50,9 +48,11 @@ void sched_add_host(struct sched *sched, struct device *host, uint64_t budget_by
 void sched_fini(struct sched *sched)
 {
     assert(sched_is_idle(sched) && list_is_empty(&sched->shared_codes));
-    for (unsigned i = 0; i < sched->engine_count; i++) {
+    for (unsigned i = 0; i <= sched->engine_count; i++) {
         assert(sched->memory.pools[i].slab_bytes == 0);
     }
+    tenant_fini(&sched->anybody);
+    heap_fini(&sched->offers);
     free(sched->engines);
 }
 
@@ -61,7 +61,7 @@ bool sched_is_idle(const struct sched *sched)
     for (unsigned i = 0; i < sched->engine_count; i++) {
         const struct engine *engine = &sched->engines[i];
         if (engine->job_count || !list_is_empty(&engine->urgent_chores) ||
-            !list_is_empty(&engine->patient_chores)) {
+            !list_is_empty(&engine->patient_chores) || !list_is_empty(&engine->departures)) {
             return false;
         }
     }
@@ -78,50 +78,6 @@ bool sched_is_drained(const struct sched *sched)
     return true;
 }
 
-void tenant_init(struct tenant *tenant, struct sched *sched)
-{
-    (void)sched;
-    *tenant = (struct tenant){.weight = 1};
-}
-
-void tenant_fini(struct tenant *tenant)
-{
-    (void)tenant;
-}
-
-void entity_init(struct entity *entity, struct sched *sched, const struct entity_ops *ops,
-                 enum priority priority)
-{
-    *entity = (struct entity){
-        .ops = ops, .sched = sched, .tenant = &sched->anybody, .priority = priority};
-    list_init(&entity->link);
-    list_init(&entity->tasks);
-}
-
-void entity_fini(struct entity *entity)
-{
-    assert(entity->task_count == 0 && list_is_empty(&entity->link));
-    heap_fini(&entity->ready);
-}
-
-static struct task *entity_offer(const struct entity *entity)
-{
-    struct heap_link *top = heap_top(&entity->ready);
-    struct task *task = top ? CONTAINER_OF(top, struct task, in_ready) : NULL;
-    // The oldest always gets through, because the parked ones may be waiting for its memory.
-    bool may_park = entity->parked_count < ENTITY_MAX_PARKED;
-    return may_park || task == entity_oldest(entity) ? task : NULL;
-}
-
-void entity_update(struct entity *entity)
-{
-    if (!entity_offer(entity)) {
-        list_remove(&entity->link);
-    } else if (list_is_empty(&entity->link)) {
-        list_append(&entity->sched->turns[entity->priority], &entity->link);
-    }
-}
-
 void sched_submit(struct entity *entity, struct task *task, enum execution execution,
                   uint64_t now_ns)
 {
@@ -133,10 +89,9 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
     task->needs_parents_finished =
         task->kind == TASK_SIGNAL || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD;
     task->queued_ns = now_ns;
-    for (size_t i = 0; i < task->node.use_count; i++) {
-        if (!task->node.uses[i].is_token) {
-            array_retain(use_array(&task->node.uses[i]));
-        }
+    task_each_array(array, task)
+    {
+        array_retain(array)->task_count++;
     }
     if (task->code) {
         code_retain(task->code);
@@ -150,6 +105,9 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
     list_append(&sched->tasks, &task->in_sched);
     entity->task_count++;
     sched->counts.unfinished++;
+    if (sched_is_fair(sched)) {
+        urgency_lend(task);
+    }
     task_advance(task);
 }
 
@@ -166,6 +124,9 @@ bool sched_cancel(struct task *task, const struct error *error)
 void sched_resume_loan(struct task *task, unsigned device)
 {
     task->engine = &task->entity->sched->engines[device];
+    // Its array has its block already.
+    struct error error;
+    supply_hold(task, &error);
     task_lend(task);
 }
 
@@ -193,30 +154,26 @@ static void finish_tasks(struct sched *sched)
     }
 }
 
-static void retry_parked(struct sched *sched)
+// Says whether there were any.
+static bool take_offers(struct sched *sched)
 {
-    sched->should_retry = false;
-    list_each_safe(task, &sched->parked, struct task, in_state) {
-        issue_task(task);
-    }
-}
-
-static void take_turns(struct list *turns)
-{
-    for (struct entity *entity; (entity = list_pop(turns, struct entity, link));) {
-        issue_task(entity_offer(entity));
+    bool has_any = sched->offers.count;
+    for (struct heap_link *top; (top = heap_top(&sched->offers));) {
+        struct entity *entity = CONTAINER_OF(top, struct entity, in_offers);
+        heap_remove(&sched->offers, top);
+        entity->is_offering = false;
+        struct task *task = entity_offer(entity);
+        if (task) {
+            issue_task(task);
+        }
         entity_update(entity);
     }
+    return has_any;
 }
 
 static bool has_work(const struct sched *sched)
 {
-    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
-        if (!list_is_empty(&sched->turns[i])) {
-            return true;
-        }
-    }
-    return !list_is_empty(&sched->finishing) || sched->should_retry;
+    return sched->offers.count || !list_is_empty(&sched->finishing) || sched->should_retry;
 }
 
 static uint64_t issue_all(struct sched *sched)
@@ -231,11 +188,15 @@ static uint64_t issue_all(struct sched *sched)
         for (unsigned i = 0; i < sched->engine_count; i++) {
             deadline_ns = min_u64(deadline_ns, chores_step(&sched->engines[i]));
         }
+        bool has_changed = sched->should_retry;
         if (sched->should_retry) {
-            retry_parked(sched);
+            sched->should_retry = false;
+            parked_retry(sched);
         }
-        for (size_t priority = PRIORITY_COUNT; priority--;) {
-            take_turns(&sched->turns[priority]);
+        has_changed |= take_offers(sched);
+        // Last, when all that can use what is there hold it.
+        for (unsigned i = 0; has_changed && i < sched->engine_count; i++) {
+            room_step(&sched->engines[i]);
         }
     } while (has_work(sched));
     for (unsigned i = 0; i < sched->engine_count; i++) {
@@ -244,13 +205,26 @@ static uint64_t issue_all(struct sched *sched)
     return min_u64(deadline_ns, sched->retry_ns);
 }
 
-uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
+static void set_time(struct sched *sched, uint64_t now_ns)
 {
     sched->now_ns = now_ns;
+    for (unsigned i = 0; i < sched->engine_count; i++) {
+        fair_tick(&sched->engines[i]);
+    }
+}
+
+uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
+{
+    set_time(sched, now_ns);
     finish_tasks(sched);
     uint64_t deadline_ns = sched->is_paused ? UINT64_MAX : issue_all(sched);
     for (unsigned i = 0; i < sched->engine_count; i++) {
         engine_flush(&sched->engines[i]);
+    }
+    for (unsigned i = 0; i <= sched->engine_count; i++) {
+        if (sched->policies->freeing == FREEING_EAGER) {
+            pool_drop_empty(&sched->memory.pools[i]);
+        }
         deadline_ns = min_u64(deadline_ns, pool_trim(&sched->memory.pools[i], now_ns));
     }
     return min_u64(deadline_ns, sched->watch_ns);
@@ -258,7 +232,7 @@ uint64_t sched_issue(struct sched *sched, uint64_t now_ns)
 
 uint64_t sched_run(struct sched *sched, uint64_t now_ns)
 {
-    sched->now_ns = now_ns;
+    set_time(sched, now_ns);
     for (unsigned i = 0; i < sched->engine_count; i++) {
         sched->should_retry |= engine_collect(&sched->engines[i]);
     }

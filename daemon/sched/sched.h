@@ -1,6 +1,7 @@
-// The scheduler. Each client is an entity with a queue of ready tasks, oldest first; entities take
-// turns, the higher priorities first. A task is ready once its parents are issued, and follows them
-// by waits between streams, so no edge costs a trip to the host. Tasks finish in topological order.
+// The scheduler. Each client is an entity with a queue of ready tasks, oldest first; the higher
+// priorities go first, and then those who have had the least. A task is ready once its parents are
+// issued, and follows them by waits between streams, so no edge costs a trip to the host. Tasks
+// finish in topological order.
 //
 // Nothing here does I/O or reads a clock. Submitting and cancelling only take note: all work, and
 // every callback, happens inside sched_run() or sched_issue().
@@ -32,6 +33,8 @@ struct entity_ops {
 struct tenant {
     unsigned weight; // at least 1; its owner may change it at any time, and then pokes
     uint64_t device_time_ns;
+    unsigned stake_count;
+    struct stake *stakes; // for each device
 };
 
 struct entity {
@@ -40,7 +43,11 @@ struct entity {
     // The owner may set the first while it has no tasks, and the second at any time.
     struct tenant *tenant;
     enum priority priority;
-    struct list link; // among those that have a turn
+    struct heap_link in_offers;
+    bool is_offering;
+    enum priority offered_priority;
+    unsigned last_device;
+    struct seat *seats; // for each device
     // Unfinished, oldest first. Those that are lent are only counted: nothing may wait for one for
     // being older, since it ends only when the entity pleases.
     struct list tasks;
@@ -70,12 +77,13 @@ struct sched {
     unsigned engine_count;
     struct engine *engines;
     uint64_t now_ns;
+    uint64_t touched_ns; // the last stamp on a copy
     uint64_t last_number;
     struct task_counts counts;
     struct list tasks; // unfinished, oldest first
 
-    struct list turns[PRIORITY_COUNT]; // of entities
-    struct list parked;                // of tasks, in the order parked
+    struct heap offers; // of entities that have a task to try
+    struct list parked; // of tasks with OBSTACLE_OTHER, in the order parked
     struct list finishing;
     bool should_retry;  // the parked tasks
     uint64_t retry_ns;  // when they are retried anyway
@@ -137,5 +145,36 @@ static inline struct task *entity_oldest(const struct entity *entity)
     return list_first(&entity->tasks, struct task, in_entity);
 }
 
-// For the scheduler's own files: gives an entity a turn if it has a task to offer.
+// The rest is for the scheduler's own files.
+
+// The ready task that it would have tried next, or NULL.
+struct task *entity_offer(const struct entity *entity);
+// Keeps it among the offers for as long as it has one.
 void entity_update(struct entity *entity);
+
+static inline bool sched_is_fair(const struct sched *sched)
+{
+    return sched->policies->fairness == FAIRNESS_FAIR;
+}
+
+// Has the parked tasks retried by then.
+static inline void sched_retry_by(struct sched *sched, uint64_t time_ns)
+{
+    sched->retry_ns = min_u64(sched->retry_ns, time_ns);
+}
+
+static inline struct pool *engine_pool(const struct engine *engine)
+{
+    return &engine->sched->memory.pools[engine->index];
+}
+
+// These two are of a placed task.
+static inline struct seat *task_seat(const struct task *task)
+{
+    return &task->entity->seats[task->engine->index];
+}
+
+static inline struct stake *task_stake(const struct task *task)
+{
+    return &task->entity->tenant->stakes[task->engine->index];
+}

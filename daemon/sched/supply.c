@@ -1,11 +1,11 @@
 #include "daemon/sched/supply.h"
 
 #include "base/allocate.h"
-#include "daemon/sched/sched.h"
+#include "daemon/sched/move.h"
+#include "daemon/sched/park.h"
+#include "daemon/sched/room.h"
 
 #include <stdlib.h>
-
-#define MOVE_PIECE_SIZE (8 * MIB)
 
 // Zeroes a new block, or for a variable notes its initial value there.
 struct clearing {
@@ -13,25 +13,10 @@ struct clearing {
     struct array *array;
 };
 
-// It counts among its task's jobs, and so no writer of the range can start while it lasts.
-struct move {
-    struct job down;
-    struct job up;
-    struct job backup; // of a variable
-    struct task *task;
-    struct array *array;
-    struct gap gap;
-    char bytes[];
-};
-
-static struct stream *service_stream(struct engine *engine)
-{
-    return &engine->streams[SERVICE_STREAM];
-}
-
 static void end_clearing(struct job *job)
 {
     struct clearing *clearing = CONTAINER_OF(job, struct clearing, job);
+    clearing->array->copies[job->engine->index].holds--;
     array_release(clearing->array);
     free(clearing);
 }
@@ -43,6 +28,7 @@ static void start_clearing(struct engine *engine, struct array *array, uint64_t 
     struct clearing *clearing = allocate(sizeof(*clearing));
     struct command *command = &clearing->job.command;
     clearing->array = array_retain(array);
+    copy->holds++;
     clearing->job.end = end_clearing;
     if (array->owner) {
         command->kind = COMMAND_COPY;
@@ -57,7 +43,7 @@ static void start_clearing(struct engine *engine, struct array *array, uint64_t 
         command->fill.pattern_size = 1;
     }
     command->estimate_ns = engine_copy_ns(array->size);
-    engine_add_job(engine, service_stream(engine), &clearing->job, NULL);
+    engine_add_job(engine, &engine->streams[SERVICE_STREAM], &clearing->job, NULL);
     copy->prepared = command->mark;
 }
 
@@ -77,101 +63,83 @@ static bool overwrites(const struct task *task, const struct array *array)
     return covers;
 }
 
-static bool lacks_memory(const struct task *task, const struct use *use)
+static void prepare(struct task *task, struct array *array)
 {
-    return !use->is_token && !use_array(use)->copies[task->engine->index].block.address;
+    struct engine *engine = task->engine;
+    traffic_add(&engine_pool(engine)->traffic[TRAFFIC_ALLOCATIONS], array->footprint, 0);
+    if (array->owner) {
+        start_clearing(engine, array, 0);
+        start_clearing(engine, array, array->size);
+    } else if (!array->copies[engine->index].block.is_zeroed &&
+               (array->is_exportable ||
+                !(overwrites(task, array) ||
+                  validity_is_all_elsewhere(&array->validity, engine->index)))) {
+        start_clearing(engine, array, 0);
+    }
 }
 
-// When memory is short, a client's tasks take it in order. A program that fits when run serially
-// would otherwise lose an older task's room to a younger one.
-static bool may_allocate(const struct task *task)
-{
-    bool is_short = false;
-    for (size_t i = 0; i < task->node.use_count && !is_short; i++) {
-        const struct use *use = &task->node.uses[i];
-        is_short =
-            lacks_memory(task, use) && !account_fits(use_array(use)->account, task->engine->index);
-    }
-    const struct task *older = entity_oldest(task->entity);
-    while (is_short && older != task && older->state >= TASK_ISSUED) {
-        older = CONTAINER_OF(older->in_entity.next, struct task, in_entity);
-    }
-    return !is_short || older == task;
-}
-
-// Allocates for the uses from `index` on: for all of them or for none.
-static bool allocate_from(struct task *task, size_t index, struct error *error)
+// Allocates for the uses from `index` on: for all of them or for none. Gives the array that failed.
+static struct array *allocate_from(struct task *task, size_t index, struct error *error)
 {
     unsigned device = task->engine->index;
     for (; index < task->node.use_count; index++) {
         const struct use *use = &task->node.uses[index];
-        if (!lacks_memory(task, use)) {
+        if (use->is_token || use_array(use)->copies[device].block.slab) {
             continue;
         }
         struct array *array = use_array(use);
         if (!array_allocate(array, device, error)) {
-            return false;
+            return array;
         }
-        if (!allocate_from(task, index + 1, error)) {
+        struct array *failed = allocate_from(task, index + 1, error);
+        if (failed) {
             array_deallocate(array, device);
-            return false;
+        } else {
+            prepare(task, array);
         }
-        if (array->owner) {
-            start_clearing(task->engine, array, 0);
-            start_clearing(task->engine, array, array->size);
-        } else if (!array->copies[device].block.is_zeroed &&
-                   (array->is_exportable || !overwrites(task, array))) {
-            start_clearing(task->engine, array, 0);
-        }
-        break;
+        return failed;
     }
-    return true;
+    return NULL;
 }
 
-// Freed arrays go when their tasks end. Only older tasks are worth waiting for, since a younger one
-// may depend on this; and of other clients' only those in flight, which are sure to end.
-static bool memory_may_come(const struct task *task)
+static void touch(struct copy *copy, const struct task *task)
 {
-    const struct engine *engine = task->engine;
-    if (engine->sched->memory.doomed_arrays == 0) {
-        return false;
-    }
-    for (unsigned i = 0; i < engine->stream_count; i++) {
-        const struct job *head = list_first(&engine->streams[i].jobs, struct job, link);
-        if (head && head->task->node.number < task->node.number) {
-            return true;
-        }
-    }
-    return entity_oldest(task->entity) != task;
+    // No two stamps are the same, so that they also give the order of uses within one run.
+    struct sched *sched = task->entity->sched;
+    copy->used_ns = sched->touched_ns = max_u64(sched->now_ns, sched->touched_ns + 1);
+    copy->user = task->entity;
 }
 
-static void end_move(struct move *move, const struct error *failure)
+struct array *supply_hold(struct task *task, struct error *error)
 {
-    struct task *task = move->task;
-    if (failure) {
-        task_fail(task, failure);
-    } else {
-        array_note_access(move->array, move->gap.begin, move->gap.end, ACCESS_IN,
-                          task->engine->index);
+    struct array *failed = allocate_from(task, 0, error);
+    if (failed) {
+        return failed;
     }
-    move->array->is_moving = false;
-    free(move);
-    task->job_count--;
-    task_advance(task);
+    task_each_array(array, task)
+    {
+        struct copy *copy = &array->copies[task->engine->index];
+        copy->holds++;
+        copy->uses++;
+        copy->loans += task->kind == TASK_LOAN;
+        touch(copy, task);
+    }
+    task->holds_memory = true;
+    task_seat(task)->holding_count++;
+    return NULL;
 }
 
-static void add_leg(struct move *move, struct job *job, struct engine *engine)
+void supply_release(struct task *task)
 {
-    struct command *command = &job->command;
-    device_address address = move->array->copies[engine->index].address + move->gap.begin;
-    command->kind = job == &move->up ? COMMAND_UPLOAD : COMMAND_DOWNLOAD;
-    command->transfer.from = address;
-    command->transfer.to = address;
-    command->transfer.host = move->bytes;
-    command->transfer.size = move->gap.end - move->gap.begin;
-    command->estimate_ns = engine_transfer_ns(command->transfer.size);
-    command->is_awaited = true;
-    engine_add_job(engine, service_stream(engine), job, NULL);
+    task_each_array(array, task)
+    {
+        struct copy *copy = &array->copies[task->engine->index];
+        copy->holds--;
+        copy->loans -= task->kind == TASK_LOAN;
+        touch(copy, task);
+    }
+    task_seat(task)->holding_count--;
+    task_seat(task)->released_ns = task->entity->sched->now_ns;
 }
 
 void supply_describe_backup(struct command *command, const struct copy *copy, uint64_t begin,
@@ -184,84 +152,58 @@ void supply_describe_backup(struct command *command, const struct copy *copy, ui
     command->estimate_ns = engine_copy_ns(end - begin);
 }
 
-static void end_backup(struct job *job)
+static bool is_in_use_elsewhere(const struct task *task, const struct use *use)
 {
-    end_move(CONTAINER_OF(job, struct move, backup), job->command.failure);
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        const struct task *parent = task_of(task->node.parents[i].parent);
+        for (size_t j = 0; parent && parent->engine != task->engine && j < parent->node.use_count;
+             j++) {
+            const struct use *other = &parent->node.uses[j];
+            if (other->resource == use->resource && other->begin < use->end &&
+                use->begin < other->end) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
-static void end_upload(struct job *job)
+// With `is_early`, it leaves out what parents on other devices may still change.
+static enum task_state bring_inputs(struct task *task, bool is_early)
 {
-    struct move *move = CONTAINER_OF(job, struct move, up);
-    if (job->command.failure || !move->array->owner) {
-        end_move(move, job->command.failure);
-        return;
+    // A move of its own may be under way for data that has come another way.
+    bool has_all = is_early || task->job_count == 0;
+    for (size_t i = 0; i < task->node.use_count; i++) {
+        const struct use *use = &task->node.uses[i];
+        if (use->is_token || !(use->access & ACCESS_IN) ||
+            (is_early && is_in_use_elsewhere(task, use))) {
+            continue;
+        }
+        struct error error;
+        enum move_progress progress = move_in(task, use, &error);
+        if (progress == MOVE_REFUSED && !is_early) {
+            error_prefix(&error, "%.120s: cannot bring its data to device %u: ", task->name,
+                         task->engine->index);
+            task_fail(task, &error);
+            return TASK_VOID;
+        }
+        has_all &= progress != MOVE_UNDER_WAY;
     }
-    supply_describe_backup(&move->backup.command, &move->array->copies[job->engine->index],
-                           move->gap.begin, move->gap.end);
-    engine_add_job(job->engine, service_stream(job->engine), &move->backup, NULL);
-}
-
-static void end_download(struct job *job)
-{
-    struct move *move = CONTAINER_OF(job, struct move, down);
-    if (job->command.failure) {
-        end_move(move, job->command.failure);
-    } else {
-        add_leg(move, &move->up, move->task->engine);
-    }
-}
-
-static bool start_move(struct task *task, struct array *array, struct gap gap)
-{
-    gap.end = min_u64(gap.end, gap.begin + MOVE_PIECE_SIZE);
-    struct move *move = malloc(sizeof(*move) + gap.end - gap.begin);
-    if (!move) {
-        return false;
-    }
-    *move = (struct move){
-        .down.end = end_download,
-        .up.end = end_upload,
-        .backup.end = end_backup,
-        .task = task,
-        .array = array,
-        .gap = gap,
-    };
-    array->is_moving = true;
-    task->job_count++;
-    add_leg(move, &move->down, &task->entity->sched->engines[gap.source]);
-    return true;
+    return has_all ? TASK_READY : task_park(task, OBSTACLE_OTHER);
 }
 
 enum task_state supply_task(struct task *task)
 {
-    struct error error;
-    if (!may_allocate(task)) {
-        return TASK_PARKED;
+    if (!task->holds_memory && !room_take_at_once(task)) {
+        return task_park(task, OBSTACLE_MEMORY);
     }
-    if (!allocate_from(task, 0, &error)) {
-        // After another's fault, the task waits for the restart.
-        if (error.code == ERROR_FAULT ||
-            (error.code == ERROR_OUT_OF_MEMORY && memory_may_come(task))) {
-            return TASK_PARKED;
-        }
-        task_fail(task, &error);
-        return TASK_VOID;
-    }
-    enum task_state state = TASK_READY;
-    for (size_t i = 0; i < task->node.use_count; i++) {
-        const struct use *use = &task->node.uses[i];
-        struct gap gap;
-        if (!use->is_token && use->access & ACCESS_IN &&
-            array_find_gap(use_array(use), use->begin, use->end, task->engine->index, &gap)) {
-            if (!use_array(use)->is_moving && !start_move(task, use_array(use), gap)) {
-                error_set(&error, ERROR_OUT_OF_MEMORY,
-                          "%.120s: no host memory to bring its data from device %u", task->name,
-                          gap.source);
-                task_fail(task, &error);
-                return TASK_VOID;
-            }
-            state = TASK_PARKED;
-        }
-    }
+    enum task_state state = task->has_inputs ? TASK_READY : bring_inputs(task, false);
+    task->has_inputs = state == TASK_READY;
     return state;
+}
+
+bool supply_early(struct task *task)
+{
+    return (task->holds_memory || room_take_at_once(task)) &&
+           bring_inputs(task, true) == TASK_PARKED;
 }

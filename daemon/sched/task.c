@@ -4,7 +4,8 @@
 #include "daemon/log.h"
 #include "daemon/sched/code.h"
 #include "daemon/sched/deadline.h"
-#include "daemon/sched/sched.h"
+#include "daemon/sched/park.h"
+#include "daemon/sched/supply.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,6 +24,28 @@ static void release_children(struct task *task)
     }
 }
 
+// The lowest goes first.
+static uint64_t urgency_key(const struct task *task)
+{
+    uint64_t rank = sched_is_fair(task->entity->sched) ? PRIORITY_HIGH - task->priority : 0;
+    return rank << 61 | task->node.number;
+}
+
+bool task_is_more_urgent(const struct task *task, const struct task *other)
+{
+    return urgency_key(task) < urgency_key(other);
+}
+
+void task_insert_by_urgency(struct list *tasks, struct task *task)
+{
+    struct list *position = tasks;
+    while (position->previous != tasks &&
+           task_is_more_urgent(task, CONTAINER_OF(position->previous, struct task, in_state))) {
+        position = position->previous;
+    }
+    list_append(position, &task->in_state);
+}
+
 void task_set_state(struct task *task, enum task_state state)
 {
     struct entity *entity = task->entity;
@@ -32,14 +55,15 @@ void task_set_state(struct task *task, enum task_state state)
     if (task->state == TASK_READY) {
         heap_remove(&entity->ready, &task->in_ready);
     } else if (task->state == TASK_PARKED) {
-        list_remove(&task->in_state);
+        task_unpark(task);
         entity->parked_count--;
     }
     task->state = state;
     if (state == TASK_READY) {
-        heap_insert(&entity->ready, &task->in_ready, task->node.number);
+        // One that holds memory comes first, since those that are parked may be waiting for it.
+        heap_insert(&entity->ready, &task->in_ready,
+                    (uint64_t)!task->holds_memory << 63 | urgency_key(task));
     } else if (state == TASK_PARKED) {
-        list_append(&entity->sched->parked, &task->in_state);
         entity->parked_count++;
     } else if (state == TASK_ISSUED) {
         release_children(task);
@@ -184,10 +208,13 @@ void task_finish(struct task *task)
     struct list cut_edges;
     list_init(&cut_edges);
     graph_remove(&task->node, &cut_edges);
-    for (size_t i = 0; i < task->node.use_count; i++) {
-        if (!task->node.uses[i].is_token) {
-            array_release(use_array(&task->node.uses[i]));
-        }
+    if (task->holds_memory) {
+        supply_release(task);
+    }
+    task_each_array(array, task)
+    {
+        array->task_count--;
+        array_release(array);
     }
     if (task->code) {
         code_release(task->code);

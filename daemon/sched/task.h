@@ -1,11 +1,11 @@
-// A task is one launch, write, read, fill, copy, signal or loan. Its submitter allocates it zeroed,
+// A task is one launch, transfer, fill, signal, loan or preload. Its submitter allocates it zeroed,
 // fills in the first part, and owns it again once the entity's `finished` has been called.
 //
 //   WAITING -> READY -> (PARKED) -> ISSUED -> FINISHED
 //
 // A task that fails before it is issued skips to VOID, where it does nothing but keep its place
-// until its parents have finished. Signals and loans are never issued: they wait for their parents
-// to finish and then leave through VOID as well, a loan after some time as LENT.
+// until its parents have finished. Signals, preloads and loans are never issued: they wait for
+// their parents to finish and then leave through VOID as well, a loan after some time as LENT.
 #pragma once
 
 #include "base/heap.h"
@@ -28,11 +28,20 @@ enum task_kind {
 enum task_state {
     TASK_WAITING, // for its parents
     TASK_READY,   // in its entity's queue
-    TASK_PARKED,  // for room on a stream, memory, data from another device, a chore or its reader
+    TASK_PARKED,  // for an obstacle
     TASK_ISSUED,
     TASK_LENT,
     TASK_VOID,
     TASK_FINISHED,
+};
+
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_OTHER,      // its data, a chore, a claim or its reader
+    OBSTACLE_OWN_STREAM, // which it has inherited, is full
+    OBSTACLE_STREAMS,    // all are
+    OBSTACLE_TURN,
+    OBSTACLE_MEMORY,
 };
 
 // What a task's use means to its submitter.
@@ -65,6 +74,8 @@ struct task {
     struct entity *entity;
     enum task_state state;
     enum priority priority; // its entity's, or that of a task which waits for it
+    enum obstacle obstacle;
+    struct task *next_to_raise; // see urgency.c
     struct list in_entity;
     struct list in_sched;
     struct list in_state; // parked, or about to finish
@@ -76,6 +87,10 @@ struct task {
     bool is_spent;               // it has passed its stream to a child
     bool has_started;
     bool is_solo;
+    bool holds_memory; // see supply.h
+    bool has_inputs;
+    bool is_deferring;      // see room.c
+    uint64_t refused_bytes; // the smallest array that the host had no room for, to make it room
     uint64_t claimed_ns;
     uint64_t claim_number;
     uint64_t running_since_ns;
@@ -105,11 +120,24 @@ static inline struct array *use_array(const struct use *use)
     return CONTAINER_OF(use->resource, struct array, resource);
 }
 
+// Visits the array of each use that has one.
+// NOLINTBEGIN(bugprone-macro-parentheses): this declares a variable
+#define task_each_array(item, task)                                                          \
+    for (const struct use *item##_use = (task)->node.uses;                                   \
+         item##_use != (task)->node.uses + (task)->node.use_count; item##_use++)             \
+        for (struct array *item = item##_use->is_token ? NULL : use_array(item##_use); item; \
+             item = NULL)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // Frees what a finished task still holds.
 void task_fini(struct task *task);
 
 // The rest is for the scheduler's own files.
 
+// By priority, and then by age; under `fifo` by age alone.
+bool task_is_more_urgent(const struct task *task, const struct task *other);
+// Puts a task in a list that is in that order, by `in_state`.
+void task_insert_by_urgency(struct list *tasks, struct task *task);
 // Moves a task on as far as its parents and jobs now allow.
 void task_advance(struct task *task);
 // Begins a loan whose range is ready on its device.
@@ -118,7 +146,7 @@ void task_lend(struct task *task);
 void task_fail(struct task *task, const struct error *error);
 // Fails a task, whose parents have finished, if it reads a spoiled range.
 bool task_check_inputs(struct task *task);
-// Takes a task out of whichever queue it is in, and puts it in that of the new state.
+// Takes a task out of whichever queue it is in, and if it is ready puts it in its entity's.
 void task_set_state(struct task *task, enum task_state state);
 // The one way out, for success and failure alike.
 void task_finish(struct task *task);

@@ -117,9 +117,11 @@ static uint64_t launch(struct sim_device *device, struct command *command)
 static void transfer(struct sim_device *device, const struct command *command)
 {
     uint64_t size = command->transfer.size;
+    struct sim_device *source = command->transfer.peer ? sim_of(command->transfer.peer) : device;
+    CHECK(source == device || !device->is_isolated, "a copy comes from a device out of reach");
     const unsigned char *from = command->kind == COMMAND_UPLOAD
                                     ? command->transfer.host
-                                    : reach(device, command->transfer.from, size);
+                                    : reach(source, command->transfer.from, size);
     unsigned char *to = command->kind == COMMAND_DOWNLOAD
                             ? command->transfer.host
                             : reach(device, command->transfer.to, size);
@@ -278,7 +280,7 @@ static void accept_command(struct sim_device *device, struct command *command)
     }
     const struct job *job = CONTAINER_OF(command, struct job, command);
     bool is_backup = command->kind == COMMAND_COPY && job->task && job != &job->task->job;
-    if (command->mark.stream != SERVICE_STREAM && !is_backup) {
+    if (command->mark.stream < MAX_TASK_STREAMS && !is_backup) {
         check_issue_ahead(stream);
     }
     stream->submitted++;
@@ -317,6 +319,12 @@ static void sim_slab_destroy(struct device *device, const struct slab_memory *sl
     sim_of(device)->free_bytes += slab->size;
 }
 
+static bool sim_reaches(struct device *device, struct device *other)
+{
+    (void)other;
+    return !sim_of(device)->is_isolated;
+}
+
 static const char *sim_failure(struct device *device)
 {
     return sim_of(device)->has_faulted ? "a simulated fault" : NULL;
@@ -339,6 +347,7 @@ static void sim_close(struct device *device)
 static const struct device_ops sim_ops = {
     .slab_create = sim_slab_create,
     .slab_destroy = sim_slab_destroy,
+    .reaches = sim_reaches,
     .submit = sim_submit,
     .collect = sim_collect,
     .failure = sim_failure,

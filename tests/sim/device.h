@@ -21,6 +21,7 @@ struct sim_device {
     bool has_faulted; // then it runs nothing until it is restarted
     struct halt_report report;
     uint64_t free_bytes;
+    bool is_isolated; // it reaches no other
     size_t queued_counts[COMMAND_UNPIN + 1];
     struct list regions; // slabs and variables
     struct list programs;

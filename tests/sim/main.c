@@ -36,14 +36,17 @@ static void run_seeds(volatile uint64_t *seed, uint64_t count)
     }
     printf("%ju seeds, %ju tasks: %ju done, %ju cancelled, %ju failed, %ju dependency_failed, "
            "%ju out_of_memory, %ju fault, %ju interrupted, %ju timeout; "
-           "%ju hangs, %ju loans, %ju reads of several pieces\n",
+           "%ju hangs, %ju loans, %ju reads of several pieces, %ju evictions, %ju peer copies, %ju "
+           "moves through the host, %ju waits for a turn\n",
            count, tally.tasks, tally.done, tally.cancelled, tally.failed, tally.dependency_failed,
            tally.out_of_memory, tally.faults, tally.interrupted, tally.timeouts, tally.hangs,
-           tally.loans, tally.reads_of_several_pieces);
+           tally.loans, tally.reads_of_several_pieces, tally.evictions, tally.peer_copies,
+           tally.downloads, tally.turns);
     bool is_varied = tally.done > tally.tasks / 2 && tally.cancelled && tally.failed &&
                      tally.dependency_failed && tally.out_of_memory && tally.faults &&
                      tally.interrupted && tally.timeouts && tally.hangs && tally.loans &&
-                     tally.reads_of_several_pieces;
+                     tally.reads_of_several_pieces && tally.evictions && tally.peer_copies &&
+                     tally.downloads && tally.turns;
     CHECK(is_varied || count < USUAL_SEED_COUNT, "the workloads have become too one-sided");
 }
 

@@ -18,7 +18,10 @@ void rig_init(struct rig *rig, unsigned device_count, const struct device_info *
               uint64_t budget_bytes)
 {
     *rig = (struct rig){
-        .policies = {.data_threshold = 0.1, .max_streams = 30},
+        .policies = {.prefetch = true,
+                     .peer_copies = true,
+                     .data_threshold = 0.1,
+                     .max_streams = 30},
         .device_count = device_count,
         .now_ns = NS_PER_S,
         .deadline_ns = UINT64_MAX,
@@ -29,10 +32,22 @@ void rig_init(struct rig *rig, unsigned device_count, const struct device_info *
         devices[i] = &rig->devices[i]->device;
     }
     sched_init(&rig->sched, devices, device_count, &rig->policies, budget_bytes);
+    rig->host = sim_device_create(
+        &(struct device_info){.kind = "host", .memory_bytes = 64 * MIB, .slab_granularity = KIB});
+    sched_add_host(&rig->sched, &rig->host->device, rig->host->free_bytes);
+    for (size_t i = 0; i < RIG_TENANTS; i++) {
+        tenant_init(&rig->tenants[i], &rig->sched);
+    }
     list_init(&rig->clients);
     list_init(&rig->arrays);
     list_init(&rig->modules);
     list_init(&rig->records);
+}
+
+void rig_isolate(struct rig *rig, unsigned device)
+{
+    rig->devices[device]->is_isolated = true;
+    rig->sched.links.peers[device] = 0;
 }
 
 void rig_fini(struct rig *rig)
@@ -59,7 +74,18 @@ void rig_fini(struct rig *rig)
     }
     CHECK(rig->sched.memory.doomed_arrays == 0, "an array is left");
     CHECK(rig->sched.counts.running == 0, "a task still counts as running");
+    for (size_t i = 0; i < RIG_TENANTS; i++) {
+        tenant_fini(&rig->tenants[i]);
+    }
+    for (unsigned i = 0; i < rig->device_count; i++) {
+        const struct floor *floor = &rig->sched.engines[i].floor;
+        CHECK(list_is_empty(&floor->stakes) && !floor->waiting_count &&
+                  !(floor->loads[PRIORITY_LOW] | floor->loads[PRIORITY_NORMAL] |
+                    floor->loads[PRIORITY_HIGH]),
+              "a share is left");
+    }
     sched_fini(&rig->sched);
+    rig->host->device.ops->close(&rig->host->device);
     for (unsigned i = 0; i < rig->device_count; i++) {
         rig->devices[i]->device.ops->close(&rig->devices[i]->device);
     }

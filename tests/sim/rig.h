@@ -8,6 +8,7 @@
 
 #define RIG_MAX_DEVICES 4
 #define RIG_MAX_VARIABLES 2
+#define RIG_TENANTS 3
 
 // Every image has these.
 enum sim_kernel {
@@ -21,6 +22,8 @@ struct rig {
     struct sched sched;
     unsigned device_count;
     struct sim_device *devices[RIG_MAX_DEVICES];
+    struct sim_device *host;
+    struct tenant tenants[RIG_TENANTS]; // for clients that are given one
     uint64_t now_ns;
     uint64_t deadline_ns; // from the last run
     struct list clients;
@@ -66,6 +69,8 @@ struct device_info rig_device_info(void);
 // The policies start as the daemon's defaults. A budget of 0 means all of each device's memory.
 void rig_init(struct rig *rig, unsigned device_count, const struct device_info *info,
               uint64_t budget_bytes);
+// Keeps a device from copying straight from any other.
+void rig_isolate(struct rig *rig, unsigned device);
 // Finishes all work, and checks that nothing is left.
 void rig_fini(struct rig *rig);
 

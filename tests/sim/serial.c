@@ -49,6 +49,19 @@ static bool reads_spoiled(const struct record *record)
     return false;
 }
 
+static uint64_t most_bytes_needed(const struct record *record, uint64_t granularity)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < record->use_count; i++) {
+        bool is_new = record->arrays[i];
+        for (size_t earlier = 0; earlier < i; earlier++) {
+            is_new &= record->arrays[earlier] != record->arrays[i];
+        }
+        bytes += is_new ? round_up(record->arrays[i]->size, granularity) : 0;
+    }
+    return bytes;
+}
+
 static bool outcome_is_right(const struct record *record, struct excuses *excuses)
 {
     if (record->is_cancelled) {
@@ -67,7 +80,9 @@ static bool outcome_is_right(const struct record *record, struct excuses *excuse
     case ERROR_DEPENDENCY_FAILED:
         return reads_spoiled(record);
     case ERROR_OUT_OF_MEMORY:
-        return excuses->is_memory_tight;
+        return excuses->is_memory_tight &&
+               (!excuses->sure_bytes ||
+                most_bytes_needed(record, excuses->slab_granularity) > excuses->sure_bytes);
     case ERROR_LIMIT:
         return record->lacks_host_memory;
     case ERROR_FAILED:
@@ -105,7 +120,7 @@ static void replay(const struct record *record)
     uint64_t size = record_size(record);
     if (record->kind == TASK_LAUNCH || record->kind == TASK_LOAN) {
         replay_launch(record);
-    } else if (size == 0 || record->kind == TASK_SIGNAL) {
+    } else if (size == 0 || record->kind == TASK_SIGNAL || record->kind == TASK_PRELOAD) {
         return;
     } else if (record->kind == TASK_WRITE) {
         memcpy(use_bytes(record, 0), record->bytes, size);

@@ -8,6 +8,10 @@
 // Reasons to fail that no single record knows of.
 struct excuses {
     bool is_memory_tight;
+    // Unless this is 0, everything can be evicted, and so a task whose arrays take no more than
+    // this many bytes must not run out of memory.
+    uint64_t sure_bytes;
+    uint64_t slab_granularity;
     size_t failed_moves; // each excuses one task
 };
 

@@ -86,6 +86,7 @@ static void request_launch(struct workload *workload)
     }
     enum sim_kernel kernel = one_in(workload, 4) ? KERNEL_LONG : KERNEL_SHORT;
     struct record *record = record_create_launch(pick_client(workload), kernel);
+    record->task->job.command.launch.grid[0] = 1U << pick(workload, 5);
     for (uint64_t left = pick(workload, RECORD_MAX_USES - RIG_MAX_VARIABLES); left; left--) {
         struct span span = pick_span(workload);
         record_use(record, span.array, span.begin, span.end, pick_access(workload));
@@ -144,11 +145,29 @@ static void request_signal(struct workload *workload)
 static void request_loan(struct workload *workload)
 {
     struct span span = pick_span(workload);
-    if (span.begin < span.end) {
+    if (span.begin < span.end && workload->has_fixed && !span.array->array->owner) {
         struct record *record = record_create(pick_client(workload), TASK_LOAN);
         record_use(record, span.array, span.begin, span.end, pick_access(workload));
         submit(workload, record);
     }
+}
+
+static void request_preload(struct workload *workload)
+{
+    submit(workload, create_on(workload, TASK_PRELOAD, pick_span(workload)));
+}
+
+static void change_pin(struct workload *workload)
+{
+    array_set_pinned(pick_span(workload).array->array, workload->has_fixed && one_in(workload, 4));
+    sched_poke(&workload->rig->sched);
+}
+
+static void change_limits(struct workload *workload)
+{
+    workload->rig->tenants[pick(workload, RIG_TENANTS)].weight = 1U << pick(workload, 8);
+    pick_client(workload)->entity.priority = (enum priority)pick(workload, PRIORITY_COUNT);
+    sched_poke(&workload->rig->sched);
 }
 
 static struct sim_array *create_array(struct workload *workload)
@@ -159,8 +178,8 @@ static struct sim_array *create_array(struct workload *workload)
         size += (2 + pick(workload, 2)) * READ_PIECE_SIZE;
     }
     struct sim_client *client = pick_client(workload);
-    return one_in(workload, 6) ? sim_array_create_exportable(client, size)
-                               : sim_array_create(client, size);
+    return workload->has_fixed && one_in(workload, 6) ? sim_array_create_exportable(client, size)
+                                                      : sim_array_create(client, size);
 }
 
 static void replace_one_array(struct workload *workload, struct sim_array *array)
@@ -245,6 +264,11 @@ static void change_policies(struct workload *workload)
     policies->new_stream = one_in(workload, 2) ? NEW_STREAM_REUSE : NEW_STREAM_ALWAYS_NEW;
     policies->parent_stream = (enum parent_stream)pick(workload, PARENT_STREAM_COUNT);
     policies->placement = (enum placement)pick(workload, PLACEMENT_COUNT);
+    policies->fairness = one_in(workload, 4) ? FAIRNESS_FIFO : FAIRNESS_FAIR;
+    policies->eviction = (enum eviction)pick(workload, EVICTION_COUNT);
+    policies->freeing = one_in(workload, 4) ? FREEING_EAGER : FREEING_LAZY;
+    policies->prefetch = !one_in(workload, 4);
+    policies->peer_copies = !one_in(workload, 4);
     policies->data_threshold = (double)pick(workload, 11) / 10;
     policies->max_streams = stream_limits[pick(workload, COUNT_OF(stream_limits))];
     policies->solo_ms = pick(workload, 3) * 10;
@@ -265,16 +289,18 @@ static const struct {
     {request_launch, 40}, {request_write, 10}, {request_read, 15},   {request_fill, 6},
     {request_copy, 8},    {replace_array, 6},  {expose_variable, 2}, {replace_module, 2},
     {cancel_tasks, 2},    {slow_reader, 2},    {change_policies, 1}, {change_execution, 1},
-    {request_signal, 3},  {request_loan, 4},
+    {request_signal, 3},  {request_loan, 4},   {request_preload, 3}, {change_pin, 2},
+    {change_limits, 1},
 };
 
 void workload_init(struct workload *workload, struct rig *rig, struct random *random,
-                   bool has_failures, bool has_large_arrays)
+                   bool has_failures, bool has_large_arrays, bool has_fixed)
 {
     *workload = (struct workload){
         .rig = rig,
         .random = random,
         .has_failures = has_failures,
+        .has_fixed = has_fixed,
         .large_arrays_left = has_large_arrays ? MAX_LARGE_ARRAYS : 0,
     };
     for (size_t i = 0; i < WORKLOAD_ACTIONS; i++) {
@@ -285,6 +311,7 @@ void workload_init(struct workload *workload, struct rig *rig, struct random *ra
     for (size_t i = 0; i < workload->client_count; i++) {
         workload->clients[i] =
             sim_client_create(rig, (enum priority)pick(workload, PRIORITY_COUNT));
+        workload->clients[i]->entity.tenant = &rig->tenants[pick(workload, RIG_TENANTS)];
     }
     change_execution(workload);
     workload->array_count = 1 + pick(workload, WORKLOAD_MAX_ARRAYS);
@@ -292,7 +319,7 @@ void workload_init(struct workload *workload, struct rig *rig, struct random *ra
         workload->arrays[i] = create_array(workload);
     }
     for (size_t i = 0; i < WORKLOAD_IMAGES; i++) {
-        workload->images[i] = sim_image_create(i % 2 ? 1 + i / 2 : 0, i == 4);
+        workload->images[i] = sim_image_create(i % 2 && has_fixed ? 1 + i / 2 : 0, i == 4);
     }
     for (size_t i = 0; i < WORKLOAD_MAX_MODULES; i++) {
         workload->modules[i] = create_module(workload);

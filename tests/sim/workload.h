@@ -9,7 +9,7 @@
 #define WORKLOAD_MAX_ARRAYS 12
 #define WORKLOAD_MAX_MODULES 3
 #define WORKLOAD_IMAGES 5
-#define WORKLOAD_ACTIONS 14
+#define WORKLOAD_ACTIONS 17
 
 // A workload makes arrays of at most this size, and so many more that take several pieces to read.
 #define SMALL_ARRAY_SIZE (2 * KIB)
@@ -19,6 +19,7 @@ struct workload {
     struct rig *rig;
     struct random *random;
     bool has_failures; // of its own making
+    bool has_fixed;    // arrays that cannot be evicted
     unsigned large_arrays_left;
     uint64_t weights[WORKLOAD_ACTIONS];
     size_t client_count;
@@ -31,7 +32,7 @@ struct workload {
 };
 
 void workload_init(struct workload *workload, struct rig *rig, struct random *random,
-                   bool has_failures, bool has_large_arrays);
+                   bool has_failures, bool has_large_arrays, bool has_fixed);
 void workload_fini(struct workload *workload);
 
 // Makes one request.

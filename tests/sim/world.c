@@ -180,6 +180,12 @@ static bool act_scheduler(struct world *world)
     world->should_run = false;
     rig_run(&world->rig);
     check_deadlines(&world->rig);
+    for (unsigned i = 0; i < world->rig.device_count; i++) {
+        const struct engine *engine = &world->rig.sched.engines[i];
+        world->tally->turns += !list_is_empty(&engine->floor.lines[LINE_FOR_TURN]);
+        CHECK(engine_pool(engine)->slab_bytes <= engine_pool(engine)->budget_bytes,
+              "a budget is overdrawn");
+    }
     // Closing an array does not wake those that wait for memory; the end of an older task does.
     if (!world->excuses.is_memory_tight && one_in(world, 4)) {
         check_nothing_was_missed(&world->rig);
@@ -271,7 +277,7 @@ static void world_init(struct world *world, uint64_t seed)
     *world = (struct world){.random = {seed}, .should_run = true};
     bool has_failures = !one_in(world, 3);
     bool has_large_arrays = one_in(world, 16);
-    world->excuses.is_memory_tight = one_in(world, 4);
+    world->excuses.is_memory_tight = one_in(world, 2);
     world->failure_odds = has_failures ? (uint64_t)16 << pick(world, 5) : 0;
     world->fault_odds = has_failures && one_in(world, 3) ? 30 : 0;
     world->requests_left = 2 + pick(world, has_large_arrays ? MAX_REQUESTS / 4 : MAX_REQUESTS);
@@ -279,22 +285,45 @@ static void world_init(struct world *world, uint64_t seed)
     struct device_info info = rig_device_info();
     info.slabs_start_zeroed = one_in(world, 4);
     info.chores_need_idle = !one_in(world, 3);
+    info.multiprocessors = 1U << pick(world, 5);
+    info.slab_granularity >>= pick(world, 4);
     info.memory_bytes = has_large_arrays ? 8 * MIB : MIB;
     uint64_t budget_bytes = 0;
     if (world->excuses.is_memory_tight) {
-        budget_bytes = has_large_arrays ? MIB : (1 + pick(world, 8)) * info.slab_granularity;
+        budget_bytes =
+            has_large_arrays ? MIB : (1 + pick(world, 8)) * max_u64(info.slab_granularity, 2 * KIB);
     }
     rig_init(&world->rig, 1 + (unsigned)pick(world, RIG_MAX_DEVICES), &info, budget_bytes);
-    if (world->excuses.is_memory_tight && one_in(world, 4)) {
+    bool has_fixed = !world->excuses.is_memory_tight || one_in(world, 2);
+    if (!has_fixed) {
+        // Each new slab may be somewhat larger than it needs to be.
+        world->excuses.sure_bytes = budget_bytes - budget_bytes / 4;
+        world->excuses.slab_granularity = info.slab_granularity;
+    } else if (world->excuses.is_memory_tight && one_in(world, 4)) {
         // Another program has taken some, so the device refuses before the budget does.
         world->rig.devices[0]->free_bytes = budget_bytes / 2;
+    } else if (world->excuses.is_memory_tight && one_in(world, 2)) {
+        world->rig.sched.memory.pools[world->rig.device_count].budget_bytes =
+            pick(world, 2 * budget_bytes);
     }
-    workload_init(&world->workload, &world->rig, &world->random, has_failures, has_large_arrays);
+    for (unsigned i = 0; i < world->rig.device_count; i++) {
+        if (one_in(world, 3)) {
+            rig_isolate(&world->rig, i);
+        }
+    }
+    workload_init(&world->workload, &world->rig, &world->random, has_failures, has_large_arrays,
+                  has_fixed);
     change_mood(world);
 }
 
 static void tally_add(struct tally *tally, const struct rig *rig)
 {
+    for (unsigned i = 0; i < rig->device_count; i++) {
+        const struct traffic *traffic = rig->sched.memory.pools[i].traffic;
+        tally->evictions += traffic[TRAFFIC_EVICTIONS].count;
+        tally->peer_copies += traffic[TRAFFIC_PEER_COPIES].count;
+        tally->downloads += traffic[TRAFFIC_DOWNLOADS].count;
+    }
     list_each(record, &rig->records, const struct record, link) {
         tally->tasks++;
         tally->done += record->outcome == ERROR_NONE;

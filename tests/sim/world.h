@@ -18,6 +18,10 @@ struct tally {
     uint64_t timeouts;
     uint64_t hangs;
     uint64_t loans;
+    uint64_t evictions;
+    uint64_t peer_copies;
+    uint64_t downloads; // for another device
+    uint64_t turns;     // runs after which somebody waited for one
     uint64_t reads_of_several_pieces;
 };
 

@@ -97,7 +97,7 @@ static void only_untouched_memory_counts_as_zeroed(void **state)
 static void the_budget_can_be_used_up_but_not_passed(void **state)
 {
     struct fixture *fixture = *state;
-    assert_refused(&fixture->ours, BUDGET + 1, "device_memory");
+    assert_refused(&fixture->ours, BUDGET + 1, "budget");
     struct block all = take(&fixture->ours, BUDGET);
     assert_refused(&fixture->theirs, 1, "64.0 MiB of the 64.0 MiB");
     arena_give(&fixture->ours, &all);

@@ -83,6 +83,7 @@ static void a_task_waits_for_the_memory_of_a_freed_array(void **state)
     (void)state;
     struct scene scene;
     scene_init(&scene, 1, NULL);
+    scene.rig.sched.memory.pools[1].budget_bytes = 0; // the host's, so nothing can be evicted
     uint64_t most = rig_device_info().memory_bytes * 3 / 4;
     struct sim_array *old = sim_array_create(scene.client, most);
     scene_transfer(&scene, TASK_FILL, old);
@@ -113,6 +114,7 @@ static void a_younger_task_does_not_take_an_older_ones_room(void **state)
     rig_drain(&scene.rig);
     assert_int_equal(older->outcome, ERROR_NONE);
     assert_int_equal(younger->outcome, ERROR_NONE);
+    assert_int_equal(scene.rig.sched.memory.pools[0].traffic[TRAFFIC_WRITE_BACKS].count, 0);
     scene_fini(&scene);
 }
 
