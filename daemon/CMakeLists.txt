@@ -21,7 +21,7 @@ add_library(grd_host STATIC device/host.c)
 target_link_libraries(grd_host PUBLIC grd_core PkgConfig::uv)
 
 add_library(grd_settings STATIC settings/file.c settings/paths.c settings/settings.c
-                                settings/table.c)
+                                settings/table.c settings/user_limits.c)
 target_link_libraries(grd_settings PUBLIC grd_log PRIVATE PkgConfig::inih)
 
 add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/build.c api/cancel.c
@@ -31,7 +31,8 @@ add_library(grd_api STATIC api/alarm.c api/api.c api/beacon.c api/build.c api/ca
                            api/pieces.c api/publication.c api/read.c api/reply.c api/request.c
                            api/secret.c api/shared_buffer.c api/status.c api/sync.c api/ticket.c
                            api/transfer.c api/user.c api/waiter.c api/work.c
-                           api/soon.c)
+                           api/dag.c api/listing.c api/lookup.c api/metrics.c api/pin.c api/quota.c
+                           api/ranking.c api/stats.c)
 target_link_libraries(grd_api PUBLIC grd_compile grd_host grd_settings PRIVATE PkgConfig::crypto)
 
 add_library(grd_net STATIC net/connection.c net/credentials.c net/door.c net/group.c net/guard.c
@@ -46,8 +47,8 @@ target_link_libraries(grd_state PUBLIC grd_api PRIVATE PkgConfig::crypto)
 
 add_executable(grd daemon.c device/devices.c handover/clients.c handover/code.c handover/inherit.c
                    handover/leave.c handover/loader.c handover/memory.c handover/objects.c
-                   handover/requests.c handover/restart.c handover/saver.c handover/tasks.c main.c
-                   service.c)
+                   handover/requests.c handover/restart.c handover/saver.c handover/tasks.c
+                   handover/users.c main.c service.c)
 target_link_libraries(grd PRIVATE grd_bandwidth grd_net grd_state grd_cpu grd_cuda PkgConfig::systemd)
 # CPU kernels call into the daemon, and libwebsockets must find its lws_plugins_init().
 set_target_properties(grd PROPERTIES ENABLE_EXPORTS ON)

@@ -6,6 +6,7 @@
 #include "daemon/api/events.h"
 #include "daemon/api/fault.h"
 #include "daemon/api/loan.h"
+#include "daemon/api/lookup.h"
 #include "daemon/api/object.h"
 #include "daemon/api/publication.h"
 #include "daemon/api/request.h"
@@ -29,6 +30,7 @@ struct api *api_create(const struct api_options *options)
     list_init(&api->touched);
     list_init(&api->watchers);
     list_init(&api->recent);
+    list_init(&api->short_quotas);
     list_init(&api->openers);
     list_init(&api->faults);
     list_init(&api->offenders);
@@ -49,6 +51,11 @@ void api_destroy(struct api *api)
     free(api);
 }
 
+static void retry_held(struct quota_waiter *waiter)
+{
+    client_touch(waiter->client);
+}
+
 struct client *api_connect(struct api *api, struct peer peer, struct channel *channel)
 {
     struct client *client = allocate(sizeof(*client));
@@ -60,7 +67,9 @@ struct client *api_connect(struct api *api, struct peer peer, struct channel *ch
     entity_init(&client->entity, api->options.sched, &work_entity_ops, PRIORITY_NORMAL);
     outbox_init(&client->outbox);
     list_init(&client->in_touched);
+    list_init(&client->in_user);
     list_init(&client->held);
+    quota_waiter_init(&client->quota_waiter, client, retry_held);
     list_init(&client->pending);
     list_init(&client->syncs);
     list_init(&client->publications);
@@ -98,9 +107,12 @@ void client_touch(struct client *client)
 static void client_dismiss(struct client *client, const struct error *error)
 {
     if (client->owner && !client->is_dismissed) {
-        user_give(client->owner, LIMIT_CLIENTS);
+        user_lose(client);
     }
     client->is_dismissed = true;
+    client_forbid_resuming(client);
+    quota_waiter_cancel(&client->quota_waiter);
+    lookup_forget(client);
     alarm_cancel(&client->grace, &client->api->alarms);
     list_each(task, &client->entity.tasks, struct task, in_entity) {
         sched_cancel(task, error);
@@ -127,6 +139,36 @@ void client_disconnect(struct client *client)
     list_each(task, &client->entity.tasks, struct task, in_entity) {
         deadline_shorten(task, timeout_ns, now_ns);
     }
+}
+
+void client_kick(struct client *client)
+{
+    struct error error;
+    client->is_kicked = true;
+    error_set(&error, ERROR_CANCELLED, "%s", client_expulsion(client));
+    client_dismiss(client, &error);
+    if (!client->channel) {
+        client_disconnect(client);
+    }
+}
+
+const char *client_expulsion(const struct client *client)
+{
+    return client->is_kicked ? "an administrator has kicked this client" : NULL;
+}
+
+struct client *client_of_request(const struct request *request, struct error *error)
+{
+    uint64_t number = json_get_unsigned(request->json, "client", 0);
+    struct client *client = NULL;
+    HASH_FIND(by_number, request->client->api->clients_by_number, &number, sizeof(number), client);
+    if (!client) {
+        error_set(error, ERROR_NOT_FOUND, "there is no client %ju", number);
+    } else if (!client_may_see(request->client, client->owner->id)) {
+        error_set(error, ERROR_FORBIDDEN, "client %ju is another user's", number);
+        return NULL;
+    }
+    return client;
 }
 
 void api_stop(struct api *api)
@@ -156,7 +198,7 @@ void api_abandon(struct api *api)
 
 bool api_is_idle(const struct api *api)
 {
-    return list_is_empty(&api->clients) && api->buffer_bytes == 0;
+    return list_is_empty(&api->clients) && api_host_pool(api)->outside_bytes == 0;
 }
 
 const char *api_ailment(const struct api *api)
@@ -210,7 +252,8 @@ uint64_t client_max_message(const struct client *client)
 bool client_wants_close(const struct client *client)
 {
     bool is_leaving = client->is_dismissed || client->api->is_stopping;
-    return client->outbox.has_failed || (is_leaving && client->entity.task_count == 0);
+    return client->outbox.has_failed || client->is_kicked ||
+           (is_leaving && client->entity.task_count == 0);
 }
 
 bool api_flush(struct api *api)
@@ -239,6 +282,7 @@ bool api_flush(struct api *api)
         }
     }
     builds_start_waiting(api);
+    quotas_wake(api);
     return has_more || !list_is_empty(&api->touched);
 }
 

@@ -78,6 +78,11 @@ const char *api_ailment(const struct api *api);
 // Counts and logs it.
 void api_note_limit(struct api *api, enum limit limit, const char *who);
 
+// Appends the metrics that this peer may see, as Prometheus text. Over TCP it needs a token, and
+// false says that this one is wrong.
+bool api_put_metrics(const struct api *api, struct peer peer, const char *token,
+                     struct buffer *out);
+
 // The descriptor, still the API's, for which a local client was given this ticket; or -1.
 int api_redeem(const struct api *api, const char *text, struct peer peer);
 
@@ -111,3 +116,5 @@ uint64_t client_max_message(const struct client *client);
 bool client_wants_input(const struct client *client);
 // Once its messages are sent.
 bool client_wants_close(const struct client *client);
+// Why it must be closed even if they cannot be, or NULL.
+const char *client_expulsion(const struct client *client);

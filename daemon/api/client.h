@@ -25,8 +25,11 @@ struct api {
     uint64_t last_client_number;
     bool is_stopping;
     struct list clients;
-    struct list touched;  // clients that api_pump() must look at
-    struct list watchers; // clients that subscribe to everybody's events
+    struct client *clients_by_number; // that have said hello and not left
+    struct client *resumable;         // see hello.c
+    struct numbered *works_by_number; // see cancel.c
+    struct list touched;              // clients that api_pump() must look at
+    struct list watchers;             // clients that subscribe to everybody's events
     unsigned task_watchers;
     struct list recent; // finished tasks, kept for `dag`, oldest first
     size_t recent_count;
@@ -40,14 +43,13 @@ struct api {
     uint64_t queue_bytes;
     bool is_squeezed;
     bool may_start_builds;
+    struct list short_quotas; // see quota.h
 
     struct publication *publications; // by name
     struct list openers;              // waiters for a name
     struct heap alarms;
     struct ticket *tickets;
-    // Shared buffers that have not yet gone back to the system.
-    uint64_t buffer_bytes;
-    uint64_t freed_buffer_bytes; // among those
+    uint64_t freed_buffer_bytes; // of shared buffers that have yet to go back to the system
 
     // See fault.h.
     struct list faults;
@@ -72,6 +74,8 @@ struct client {
     struct channel *channel; // NULL once disconnected, or while it may yet resume
     struct list in_api;
     struct list in_touched;
+    struct list in_user;
+    UT_hash_handle by_number;
     uint64_t number;
     struct peer peer;
     char *user;
@@ -80,6 +84,8 @@ struct client {
     bool is_admin;
     bool is_passive; // a drain does not wait for it
     bool is_dismissed;
+    bool is_kicked;
+    enum priority asked_priority;
     bool has_own_execution;
     enum execution execution;
 
@@ -95,6 +101,8 @@ struct client {
     // See hello.c.
     struct secret secret;
     struct alarm grace;
+    uint64_t resume_key;
+    UT_hash_handle by_resume_key;
 
     // See request.c.
     size_t unacknowledged_count; // requests since the last `accepted`
@@ -110,6 +118,9 @@ struct client {
     uint64_t held_bytes;
     uint64_t task_bytes;      // and those of modules that compile
     struct work *works_by_id; // see cancel.c
+    // What its first held request may be waiting for.
+    struct quota_waiter quota_waiter;
+    struct lookup *lookup;
 
     // See pace.h.
     struct turn turn;
@@ -119,6 +130,7 @@ struct client {
     size_t loan_count; // that have begun
     struct alarm jam;
     bool is_jammed;
+    bool is_loan_in_way; // of its quota
 
     // See sync.h.
     struct list pending;
@@ -136,6 +148,7 @@ struct client {
     unsigned topics;
     struct list in_watchers;
     uint64_t dropped_events;
+    struct alarm next_status;
     struct progress *progress;
     struct list changed_progress;
     struct list complete_progress;
@@ -149,14 +162,17 @@ struct request {
     uint64_t id;
     bool has_id;
     bool is_quiet;
-    bool is_cancelled;     // while it was held
+    bool is_cancelled;          // while it was held
+    bool is_cancelled_by_other; // and not by its own client
+    bool is_put_off;
     struct buffer storage; // of a binary message; a handler may take it
     const char *payload;   // NULL in a text message
     size_t payload_size;
 };
 
 // A handler gets a request that has passed the schema. Either it refuses it and changes nothing, or
-// it sees to the reply, now or later.
+// it sees to the reply, now or later, or it sets `is_put_off`: then the request is held, and served
+// again whenever its client is touched.
 typedef bool request_handler(struct request *request, struct error *error);
 
 static inline const struct settings *client_settings(const struct client *client)
@@ -175,7 +191,21 @@ static inline bool client_may_see(const struct client *client, uid_t user)
     return client->is_admin || client_user(client) == user;
 }
 
+static inline struct pool *api_host_pool(const struct api *api)
+{
+    struct memory *memory = &api->options.sched->memory;
+    return &memory->pools[memory->device_count];
+}
+
 bool client_check_admin(const struct client *client, struct error *error);
+// The one whose number is in a request's field `client`, if the asker may act on it.
+struct client *client_of_request(const struct request *request, struct error *error);
+// Ends a client that is not the one being served.
+void client_kick(struct client *client);
+
+// After a restart, lets it be found by its secret until it has resumed or left.
+void client_allow_resuming(struct client *client);
+void client_forbid_resuming(struct client *client);
 
 // Appends a time as microseconds since the daemon started.
 void api_put_time(const struct api *api, struct buffer *out, const char *key, uint64_t time_ns);

@@ -1,5 +1,7 @@
-// `get` and `set`.
+// `get`, `set` and `limit`.
+#include "daemon/api/lookup.h"
 #include "daemon/api/request.h"
+#include "daemon/api/status.h"
 
 static void put_value(const struct setting *setting, const struct settings *settings,
                       struct buffer *out)
@@ -80,12 +82,41 @@ bool serve_set(struct request *request, struct error *error)
     }
     settings->was_set[setting - setting_table] = true;
     settings_apply_log_levels(settings);
+    for (struct user *user = client->api->users; user; user = user->hh.next) {
+        user_apply_limits(user);
+    }
     sched_poke(client->entity.sched);
     struct buffer text = {0};
     setting_put(setting, settings, &text, NULL);
     log_info(LOG_API, "%s set %s to %s", client->user, setting->key, buffer_string(&text));
     buffer_fini(&text);
     put_value(setting, settings, reply_begin(client, request->id));
+    reply_end(client, request->is_quiet);
+    return true;
+}
+
+bool serve_limit(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    struct user_limits changes = {0};
+    struct user *user = NULL;
+    if (!client_check_admin(client, error) || !user_limits_take(&changes, request->json, error) ||
+        !(user = lookup_user(request, json_get_string(request->json, "user", ""), error))) {
+        return request->is_put_off || FAIL_AT(error, "limit: ");
+    }
+    bool is_reset = json_get_flag(request->json, "reset");
+    user->overrides = is_reset ? (struct user_limits){0} : user->overrides;
+    user_limits_overlay(&user->overrides, &changes);
+    user_apply_limits(user);
+    if (is_reset || changes.given) {
+        const struct user_limits *limits = &user->limits;
+        log_info(LOG_API, "%s set the limits of %s to memory=%ju weight=%ju priority=%s",
+                 client->user, user->name, limits->memory, limits->weight,
+                 priority_names[limits->priority]);
+    }
+    struct buffer *out = reply_begin(client, request->id);
+    json_put_string(out, "user", user->name);
+    user_put_limits(user, out);
     reply_end(client, request->is_quiet);
     return true;
 }

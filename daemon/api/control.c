@@ -34,6 +34,24 @@ void control_note_upgrade(struct api *api)
     }
 }
 
+bool serve_kick(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    struct client *target =
+        client_check_admin(client, error) ? client_of_request(request, error) : NULL;
+    if (!target) {
+        return FAIL_AT(error, "kick: ");
+    }
+    if (target == client) {
+        return FAIL(error, ERROR_BAD_REQUEST, "kick: client %ju is this one", client->number);
+    }
+    log_info(LOG_API, "%s kicks client %ju (%s) of user %s", client->user, target->number,
+             target->name, target->user);
+    client_kick(target);
+    reply_ok(client, request->id, request->is_quiet);
+    return true;
+}
+
 bool serve_drain(struct request *request, struct error *error)
 {
     struct client *client = request->client;

@@ -8,6 +8,7 @@
 
 // Tags with nothing unfinished whose counts are remembered, for each client.
 #define MAX_COMPLETE_TAGS 1024
+#define STATUS_PERIOD_NS NS_PER_S
 
 void events_init(struct client *client)
 {
@@ -30,6 +31,7 @@ static void progress_forget(struct client *client, size_t keep_count)
 
 void events_fini(struct client *client)
 {
+    events_unsubscribe(client);
     progress_forget(client, 0);
 }
 
@@ -43,12 +45,29 @@ void events_unsubscribe(struct client *client)
     client->api->task_watchers -= is_watcher(client) && client->topics & TOPIC_TASK;
     client->topics = 0;
     list_remove(&client->in_watchers);
+    alarm_cancel(&client->next_status, &client->api->alarms);
+}
+
+static void publish_status(struct alarm *alarm)
+{
+    struct client *client = CONTAINER_OF(alarm, struct client, next_status);
+    // Those from a time without a connection would only be stale.
+    struct buffer *out =
+        client->channel && client->channel->adopt ? event_begin(client, "status") : NULL;
+    if (out) {
+        status_put(client, out);
+        outbox_end(&client->outbox);
+    }
+    alarm_set(alarm, &client->api->alarms, client->api->now_ns + STATUS_PERIOD_NS, publish_status);
 }
 
 void events_subscribe(struct client *client, unsigned topics, bool wants_all)
 {
     events_unsubscribe(client);
     client->topics = topics;
+    if (topics & TOPIC_STATUS) {
+        alarm_set(&client->next_status, &client->api->alarms, client->api->now_ns, publish_status);
+    }
     if (wants_all) {
         list_append(&client->api->watchers, &client->in_watchers);
         client->api->task_watchers += topics & TOPIC_TASK;
@@ -66,9 +85,10 @@ bool serve_subscribe(struct request *request, struct error *error)
     const cJSON *topic = NULL;
     cJSON_ArrayForEach(topic, json_get(request->json, "topics")) {
         const char *name = topic->valuestring;
-        topics |= strcmp(name, "task") == 0    ? TOPIC_TASK
-                  : strcmp(name, "fault") == 0 ? TOPIC_FAULT
-                                               : TOPIC_PROGRESS;
+        topics |= strcmp(name, "task") == 0     ? TOPIC_TASK
+                  : strcmp(name, "fault") == 0  ? TOPIC_FAULT
+                  : strcmp(name, "status") == 0 ? TOPIC_STATUS
+                                                : TOPIC_PROGRESS;
     }
     events_subscribe(client, topics, wants_all);
     reply_ok(client, request->id, request->is_quiet);

@@ -8,6 +8,7 @@ enum topic {
     TOPIC_TASK = 1,
     TOPIC_PROGRESS = 2,
     TOPIC_FAULT = 4,
+    TOPIC_STATUS = 8,
 };
 
 struct progress {

@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "base/text.h"
 #include "daemon/api/beacon.h"
+#include "daemon/api/listing.h"
 #include "daemon/api/object.h"
 #include "daemon/api/request.h"
 
@@ -16,11 +17,18 @@ struct beacon *handle_beacon(struct handle *handle)
     return handle->beacon;
 }
 
+void handle_add_object(struct handle handle, const struct request *request)
+{
+    handle.listing = listing_create(&handle, request->client->number, request->id);
+    object_add(request->client, request->id, OBJECT_ARRAY)->handle = handle;
+}
+
 struct handle handle_share(struct handle *handle, bool is_writable)
 {
     struct handle shared = *handle;
     shared.array = array_open(handle->array);
     shared.beacon = beacon_retain(handle_beacon(handle));
+    listing_retain(shared.listing);
     shared.shape = allocate_copy(handle->shape, handle->rank * sizeof(*handle->shape));
     shared.is_read_only = !is_writable;
     shared.is_opened = true;
@@ -36,6 +44,7 @@ void handle_fini(struct handle *handle)
         beacon_release(handle->beacon);
     }
     if (handle->array) {
+        listing_release(handle->listing);
         array_close(handle->array);
     }
     free(handle->shape);
@@ -48,14 +57,19 @@ bool handle_check_write(const struct handle *handle, struct error *error)
                 "the array is read-only, since it was not published as \"writable\"");
 }
 
-void handle_put(const struct handle *handle, struct buffer *out)
+void shape_put(enum dtype dtype, const uint64_t *shape, size_t rank, struct buffer *out)
 {
-    json_put_string(out, "dtype", dtype_name(handle->dtype));
+    json_put_string(out, "dtype", dtype_name(dtype));
     json_begin_array(out, "shape");
-    for (size_t i = 0; i < handle->rank; i++) {
-        json_put_unsigned(out, NULL, handle->shape[i]);
+    for (size_t i = 0; i < rank; i++) {
+        json_put_unsigned(out, NULL, shape[i]);
     }
     json_end_array(out);
+}
+
+void handle_put(const struct handle *handle, struct buffer *out)
+{
+    shape_put(handle->dtype, handle->shape, handle->rank, out);
     json_put_string(out, "order", handle->is_column_major ? "F" : "C");
     json_put_flag(out, "writable", !handle->is_read_only);
     json_put_flag(out, "exportable", handle->array->is_exportable);
@@ -78,6 +92,30 @@ static bool measure(const cJSON *shape, enum dtype dtype, uint64_t *count, struc
     return true;
 }
 
+// What the array would take, once made.
+static uint64_t footprint_of(const struct memory *memory, uint64_t size, bool is_exportable)
+{
+    uint64_t step = BLOCK_ALIGNMENT;
+    for (unsigned i = 0; is_exportable && i < memory->device_count; i++) {
+        step = max_u64(step, memory->pools[i].device->info.slab_granularity);
+    }
+    return round_up(size, step);
+}
+
+static bool check_size(const struct memory *memory, uint64_t footprint, struct error *error)
+{
+    const struct pool *largest = memory->pools;
+    for (unsigned i = 1; i < memory->device_count; i++) {
+        largest =
+            memory->pools[i].budget_bytes > largest->budget_bytes ? &memory->pools[i] : largest;
+    }
+    return footprint <= largest->budget_bytes ||
+           FAIL(error, ERROR_OUT_OF_MEMORY, "\"shape\" needs %s, but no device has more than %s%s",
+                text_size(footprint).text, text_size(largest->budget_bytes).text,
+                largest->budget_bytes < largest->device->info.memory_bytes ? " (device_memory)"
+                                                                           : "");
+}
+
 bool serve_array(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -90,20 +128,13 @@ bool serve_array(struct request *request, struct error *error)
     if (!measure(shape, handle.dtype, &handle.count, error)) {
         return false;
     }
-    const struct memory *memory = client->account->memory;
     uint64_t size = handle.count * dtype_size(handle.dtype);
-    uint64_t largest = 0;
-    for (unsigned i = 0; i < memory->device_count; i++) {
-        largest = max_u64(largest, memory->pools[i].device->info.memory_bytes);
-    }
-    if (size > largest) {
-        return FAIL(error, ERROR_OUT_OF_MEMORY,
-                    "array: \"shape\" needs %s, but no device has more than %s",
-                    text_size(size).text, text_size(largest).text);
-    }
     bool is_exportable = json_get_flag(request->json, "exportable");
-    if (is_exportable && !user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) {
-        return FAIL_AT(error, "array: ");
+    uint64_t footprint = footprint_of(client->account->memory, size, is_exportable);
+    if (!check_size(client->account->memory, footprint, error) ||
+        (is_exportable && !user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) ||
+        !request_ask_quota(request, footprint, error)) {
+        return request->is_put_off || FAIL_AT(error, "array: ");
     }
     if (is_exportable) {
         beacon_charge(handle_beacon(&handle), client->owner);
@@ -114,7 +145,7 @@ bool serve_array(struct request *request, struct error *error)
     for (const cJSON *length = shape->child; length; length = length->next) {
         handle.shape[handle.rank++] = (uint64_t)length->valuedouble;
     }
-    object_add(client, request->id, OBJECT_ARRAY)->handle = handle;
+    handle_add_object(handle, request);
     reply_ok(client, request->id, request->is_quiet);
     return true;
 }

@@ -15,6 +15,7 @@ struct handle {
     size_t rank;
     uint64_t *shape;
     struct beacon *beacon; // made at first need
+    struct listing *listing;
 };
 
 // A range of an array, in elements.
@@ -24,6 +25,8 @@ struct slice {
     uint64_t count;
 };
 
+// Has a request's id name the first handle on a new array.
+void handle_add_object(struct handle handle, const struct request *request);
 // Another handle on the same array, for another client.
 struct handle handle_share(struct handle *handle, bool is_writable);
 // Takes one that is still zeroed too.
@@ -31,6 +34,8 @@ void handle_fini(struct handle *handle);
 struct beacon *handle_beacon(struct handle *handle);
 
 bool handle_check_write(const struct handle *handle, struct error *error);
+// Appends the members `dtype` and `shape`.
+void shape_put(enum dtype dtype, const uint64_t *shape, size_t rank, struct buffer *out);
 // Appends the members that describe a shared handle.
 void handle_put(const struct handle *handle, struct buffer *out);
 

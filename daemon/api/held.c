@@ -67,6 +67,13 @@ struct held *held_take(struct client *client)
     return held;
 }
 
+void held_put_back(struct client *client, struct held *held)
+{
+    list_append(client->held.next, &held->link);
+    client->queued++;
+    client->held_bytes += held->size;
+}
+
 void held_destroy(struct held *held)
 {
     cJSON_Delete(held->json);
@@ -145,6 +152,26 @@ size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id,
          count++) {
         held->request.is_cancelled = true;
         unindex(client, held);
+    }
+    return count;
+}
+
+size_t requests_cancel_all_held(struct client *client, const struct request *asker)
+{
+    index_new(client);
+    bool is_own = asker->client == client;
+    size_t count = 0;
+    for (struct held *held = client->held_by_id, *next;
+         held && !(is_own && held->request.id > asker->id); held = next) {
+        next = held->hh.next;
+        const char *name = json_get_string(held->json, "op", "");
+        if (strcmp(name, operation_name(OPERATION_OPEN)) != 0 &&
+            strcmp(name, operation_name(OPERATION_WAIT)) != 0) {
+            held->request.is_cancelled = true;
+            held->request.is_cancelled_by_other = !is_own;
+            unindex(client, held);
+            count++;
+        }
     }
     return count;
 }

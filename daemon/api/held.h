@@ -20,6 +20,8 @@ struct held {
 void request_hold(const struct request *request, const struct error *refusal);
 // Takes out the oldest, for the caller to serve and then destroy.
 struct held *held_take(struct client *client);
+// Undoes that, for one that was put off.
+void held_put_back(struct client *client, struct held *held);
 void held_destroy(struct held *held);
 
 // About how much memory a copy of it takes.
@@ -28,3 +30,5 @@ uint64_t request_size(const struct request *request);
 // Marks as cancelled the held tasks and waits older than `before` that have this tag, or without a
 // tag this id. Returns how many.
 size_t requests_cancel_held(struct client *client, uint64_t before, uint64_t id, const char *tag);
+// The same for all its tasks, at the wish of `asker`.
+size_t requests_cancel_all_held(struct client *client, const struct request *asker);

@@ -5,8 +5,6 @@
 #include "daemon/api/request.h"
 #include "daemon/api/status.h"
 
-#include <unistd.h>
-
 bool client_check_admin(const struct client *client, struct error *error)
 {
     return client->is_admin || FAIL(error, ERROR_FORBIDDEN,
@@ -50,57 +48,62 @@ void client_lose_remnant(struct client *client)
     client_keep_for(client, client_settings(client)->resume_grace_ms * NS_PER_MS);
 }
 
-// One that still has a working connection has lost nothing to a restart. What was written to that
-// connection cannot be sent again.
-static bool may_resume(const struct client *client, const struct client *newcomer,
-                       const char *secret)
+void client_allow_resuming(struct client *client)
 {
-    return client->name && !client->is_dismissed && !(client->channel && client->channel->adopt) &&
-           client->peer.is_local == newcomer->peer.is_local &&
-           (!client->peer.is_local || client->peer.uid == newcomer->peer.uid) &&
-           secret_matches(client->secret.text, secret);
+    client->resume_key = secret_key(client->secret.text);
+    HASH_ADD(by_resume_key, client->api->resumable, resume_key, sizeof(uint64_t), client);
+}
+
+void client_forbid_resuming(struct client *client)
+{
+    if (client->by_resume_key.tbl) {
+        HASH_DELETE(by_resume_key, client->api->resumable, client);
+        client->by_resume_key.tbl = NULL;
+    }
+}
+
+// Only one that has lost its connection to a restart can resume. What was written to a connection
+// that broke in any other way cannot be sent again.
+static struct client *find_resumable(const struct client *newcomer, const char *secret)
+{
+    uint64_t key = secret_key(secret);
+    struct client *client = NULL;
+    HASH_FIND(by_resume_key, newcomer->api->resumable, &key, sizeof(key), client);
+    bool is_same = client && client->peer.is_local == newcomer->peer.is_local &&
+                   (!client->peer.is_local || client->peer.uid == newcomer->peer.uid) &&
+                   secret_matches(client->secret.text, secret);
+    return is_same ? client : NULL;
 }
 
 static bool resume(struct client *newcomer, const char *secret, struct error *error)
 {
-    struct api *api = newcomer->api;
-    list_each(client, &api->clients, struct client, in_api) {
-        if (!may_resume(client, newcomer, secret)) {
-            continue;
-        }
-        if (client->channel) {
-            client->channel->discard(client->channel);
-        }
-        alarm_cancel(&client->grace, &api->alarms);
-        // The greeting goes before all that has waited.
-        outbox_fini(&newcomer->outbox);
-        greet(newcomer, client, false);
-        struct message *greeting = outbox_take(&newcomer->outbox);
-        client->outbox.has_failed |= !greeting;
-        if (greeting) {
-            outbox_add_first(&client->outbox, greeting);
-        }
-        client->peer = newcomer->peer;
-        client->channel = newcomer->channel;
-        client->channel->adopt(client->channel, client);
-        newcomer->channel = NULL;
-        newcomer->is_dismissed = true;
-        client_touch(client);
-        log_debug(LOG_API, "client %ju has resumed", client->number);
-        return true;
+    struct client *client = find_resumable(newcomer, secret);
+    if (!client) {
+        return FAIL(error, ERROR_NOT_FOUND,
+                    "hello: there is no client to resume: its connection broke without a restart, "
+                    "it was kicked, it came back too late, or this is another daemon");
     }
-    return FAIL(error, ERROR_NOT_FOUND,
-                "hello: there is no client to resume: its connection broke without a restart, it "
-                "came back too late, or this is another daemon");
-}
-
-static struct user *user_of_token(struct api *api, const char *token)
-{
-    bool is_plain = secret_matches(api->options.token, token);
-    if (api->options.admin_token && secret_matches(api->options.admin_token, token)) {
-        return user_find(api, ADMIN_TOKEN_USER, "admin-token");
+    client_forbid_resuming(client);
+    if (client->channel) {
+        client->channel->discard(client->channel);
     }
-    return is_plain ? user_find(api, TOKEN_USER, "token") : NULL;
+    alarm_cancel(&client->grace, &client->api->alarms);
+    // The greeting goes before all that has waited.
+    outbox_fini(&newcomer->outbox);
+    greet(newcomer, client, false);
+    struct message *greeting = outbox_take(&newcomer->outbox);
+    client->outbox.has_failed |= !greeting;
+    if (greeting) {
+        outbox_add_first(&client->outbox, greeting);
+    }
+    client->peer = newcomer->peer;
+    client->channel = newcomer->channel;
+    client->channel->adopt(client->channel, client);
+    newcomer->channel = NULL;
+    newcomer->is_dismissed = true;
+    client_touch(client);
+    log_debug(LOG_API, "client %ju has resumed", client->number);
+    return true;
 }
 
 // Decides, for as long as the client lasts, whose it is and what it may do.
@@ -108,9 +111,8 @@ static bool admit(struct client *client, const char *token, struct error *error)
 {
     struct api *api = client->api;
     const struct peer *peer = &client->peer;
-    struct user *user =
-        peer->is_local ? user_find(api, peer->uid, peer->name) : user_of_token(api, token);
-    if (!user) {
+    uid_t id = peer->uid;
+    if (!peer->is_local && !user_id_of_token(api, token, &id)) {
         log_warning(LOG_API, "refused a TCP client whose token is missing or wrong");
         return FAIL(error, ERROR_UNAUTHORIZED,
                     "\"token\" is missing or wrong; the daemon's token_file has it");
@@ -118,15 +120,14 @@ static bool admit(struct client *client, const char *token, struct error *error)
     if (api->drain_until_ns && !client->is_passive) {
         return FAIL(error, ERROR_CANCELLED, "the daemon is draining, and takes no new client");
     }
-    bool is_admin = user->id == 0 || user->id == geteuid() || user->id == ADMIN_TOKEN_USER ||
-                    peer->is_in_admin_group;
+    struct user *user = user_find(api, id, peer->name);
+    bool is_admin = user_is_admin(id, peer);
     if (!user_check_seat(user, is_admin, error)) {
         return false;
     }
     client->is_admin = is_admin;
-    client->owner = user;
     client->user = allocate_string(user->name);
-    user_take(user, LIMIT_CLIENTS);
+    user_adopt(user, client);
     return true;
 }
 
@@ -141,6 +142,11 @@ bool serve_hello(struct request *request, struct error *error)
         return resume(client, json_get_string(json, "resume", ""), error);
     }
     client->is_passive = json_get_flag(json, "passive");
+    for (enum priority priority = 0; priority < PRIORITY_COUNT; priority++) {
+        if (strcmp(json_get_string(json, "priority", "normal"), priority_names[priority]) == 0) {
+            client->asked_priority = priority;
+        }
+    }
     if (!admit(client, json_get_string(json, "token", ""), error)) {
         return FAIL_AT(error, "hello: ");
     }
@@ -149,11 +155,6 @@ bool serve_hello(struct request *request, struct error *error)
     client->name = allocate_string(json_get_string(json, "name", ""));
     client->has_own_execution = execution != NULL;
     client->execution = execution && execution[0] == 's' ? EXECUTION_SYNC : EXECUTION_ASYNC;
-    for (enum priority priority = 0; priority < PRIORITY_COUNT; priority++) {
-        if (strcmp(json_get_string(json, "priority", ""), priority_names[priority]) == 0) {
-            client->entity.priority = priority;
-        }
-    }
     log_debug(LOG_API, "client %ju is %s, of user %s", client->number, client->name, client->user);
     client->secret = secret_make();
     faults_greet(client);

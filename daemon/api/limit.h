@@ -11,6 +11,8 @@
     X(WAITERS, waiters)                    \
     X(DESCRIPTORS, descriptors)            \
     X(PIECES, pieces)                      \
+    X(USER_MEMORY, user_memory)            \
+    X(PINNED_SHARE, pinned_share)          \
     X(QUEUE_MEMORY, queue_memory)          \
     X(NEWCOMERS, newcomers)                \
     X(MESSAGE, max_message)                \

@@ -33,12 +33,8 @@ bool serve_borrow(struct request *request, struct error *error)
         return FAIL_AT(error, "borrow: ");
     }
     struct work *work = work_create(request, TASK_LOAN, "borrow", 1, sizeof(struct loan));
-    if (!work_choose_device(work, request, error)) {
-        work_destroy(work);
-        return FAIL_AT(error, "borrow: ");
-    }
     work_add_use(work, slice_use(&slice, access), (struct binding){.label = "the array"});
-    if (!work_submit(work, request, error)) {
+    if (!work_submit_to_device(work, request, error)) {
         return false;
     }
     loan_add_object(work);
@@ -71,7 +67,7 @@ void loan_end(struct work *work, const struct error *cause)
     struct loan *loan = loan_of(work);
     loan->object = NULL;
     if (work->task.state != TASK_LENT) {
-        work_cancel(work);
+        work_cancel(work, false);
         return;
     }
     struct error error;
@@ -79,7 +75,7 @@ void loan_end(struct work *work, const struct error *cause)
         error_set(&error, ERROR_INTERRUPTED, "the loan was cut short: %s", cause->message);
     }
     work->client->loan_count--;
-    work->client->is_jammed = false;
+    work->client->is_jammed = work->client->is_loan_in_way = false;
     ticket_revoke(&loan->ticket, work->client->api);
     sched_end_loan(&work->task, cause ? &error : NULL, clock_now_ns());
 }
@@ -105,6 +101,19 @@ void loan_finish(struct work *work)
     if (loan->object) {
         object_remove(work->client, loan->object);
     }
+}
+
+bool loans_hold_anything_up(const struct client *client)
+{
+    for (const struct object *object = client->objects; object && client->loan_count;
+         object = object->hh.next) {
+        const struct task *task = object->kind == OBJECT_LOAN ? &object->loan->task : NULL;
+        if (task && task->state == TASK_LENT &&
+            (!list_is_empty(&task->node.children) || use_array(task->node.uses)->handles == 0)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void note_jam(struct alarm *jam)

@@ -27,6 +27,9 @@ void loan_end(struct work *work, const struct error *cause);
 
 void loan_finish(struct work *work);
 
+// Whether a task, or an array that has been freed, waits for one of its loans to end.
+bool loans_hold_anything_up(const struct client *client);
+
 // A borrower's full queue may be waiting for its own `release`, which would never be read. So once
 // none of its tasks has ended for a while, the client counts as jammed: the daemon reads on, and
 // refuses what would add to the queue.

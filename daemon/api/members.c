@@ -110,7 +110,7 @@ bool serve_symbol(struct request *request, struct error *error)
                     "symbol: %.200s has %ju bytes, and its size or alignment does not suit %s",
                     name, array->size, dtype_name(dtype));
     }
-    object_add(request->client, request->id, OBJECT_ARRAY)->handle = (struct handle){
+    struct handle handle = {
         .array = array_open(array),
         .dtype = dtype,
         .count = count,
@@ -119,6 +119,7 @@ bool serve_symbol(struct request *request, struct error *error)
         .rank = 1,
         .shape = allocate_copy(&count, sizeof(count)),
     };
+    handle_add_object(handle, request);
     struct buffer *out = reply_begin(request->client, request->id);
     json_begin_array(out, "shape");
     json_put_unsigned(out, NULL, count);

@@ -36,9 +36,17 @@ static void forget_request(struct module *module)
     buffer_fini(&module->payload);
 }
 
+static void reserve(struct module *module, uint64_t bytes)
+{
+    module->client->owner->quota.bytes += bytes - module->reserved_bytes;
+    module->reserved_bytes = bytes;
+}
+
 static void module_settle(struct module *module)
 {
     struct client *client = module->client;
+    quota_waiter_cancel(&module->quota_waiter);
+    reserve(module, 0);
     if (module->failure) {
         struct buffer *out = reply_begin_error(client, &module->pending.id, module->failure);
         if (module->failure_log) {
@@ -70,6 +78,12 @@ static void on_loaded(struct code_waiter *waiter)
         module_fail(module, &error, NULL);
     } else {
         module_make_variables(module);
+        quota_hold_code(&module->client->owner->quota, module->code);
+    }
+    if (module->failure) {
+        // No quota counts it.
+        code_release(module->code);
+        module->code = NULL;
     }
     module_settle(module);
 }
@@ -95,15 +109,50 @@ static bool images_agree(const struct image *left, const struct image *right)
     return agree;
 }
 
-static void module_load(struct module *module)
+// Loading puts the variables on the devices, so they are asked for before they become arrays.
+static uint64_t bytes_needed(const struct image *image)
 {
+    uint64_t bytes = image->binary_size;
+    for (size_t i = 0; i < image->variable_count; i++) {
+        bytes += round_up(2 * min_u64(image->variables[i].size, MAX_SIZE), BLOCK_ALIGNMENT);
+        bytes = min_u64(bytes, MAX_SIZE);
+    }
+    return bytes;
+}
+
+static void module_load(struct quota_waiter *waiter)
+{
+    struct module *module = CONTAINER_OF(waiter, struct module, quota_waiter);
     struct sched *sched = module->client->entity.sched;
+    struct error error;
+    enum quota_answer answer = quota_ask(waiter, bytes_needed(module->image), &error);
+    if (answer == QUOTA_REFUSED) {
+        error_prefix(&error, "module: ");
+        module_fail(module, &error, NULL);
+        module_settle(module);
+    }
+    if (answer != QUOTA_GRANTED) {
+        return;
+    }
+    reserve(module, bytes_needed(module->image));
     struct image *images[MAX_DEVICES] = {0};
+    for (device_set rest = module->devices; rest; rest &= rest - 1) {
+        unsigned device = device_set_first(rest);
+        images[device] = module->targets[target_of(sched, device)].image;
+    }
+    module->code = code_acquire(sched, images);
+    if (!code_wait(module->code, &module->waiter)) {
+        on_loaded(&module->waiter);
+    }
+}
+
+static void choose_devices(struct module *module)
+{
+    const struct sched *sched = module->client->entity.sched;
     for (unsigned i = 0; i < sched->engine_count; i++) {
         struct image *image = module->targets[target_of(sched, i)].image;
         module->image = module->image ? module->image : image;
         if (image && images_agree(module->image, image)) {
-            images[i] = image;
             module->devices |= DEVICE_BIT(i);
         }
     }
@@ -114,10 +163,7 @@ static void module_load(struct module *module)
     }
     free(module->failure);
     module->failure = NULL;
-    module->code = code_acquire(sched, images);
-    if (!code_wait(module->code, &module->waiter)) {
-        on_loaded(&module->waiter);
-    }
+    module_load(&module->quota_waiter);
 }
 
 void module_note_built(void *context, const struct build_result *result)
@@ -137,7 +183,7 @@ void module_note_built(void *context, const struct build_result *result)
         }
     }
     builds_end(module);
-    module_load(module);
+    choose_devices(module);
 }
 
 void module_destroy(struct module *module, const struct error *error)
@@ -147,6 +193,9 @@ void module_destroy(struct module *module, const struct error *error)
         module_settle(module);
     }
     builds_end(module);
+    if (module->variables) {
+        quota_drop_code(&module->client->owner->quota, module->code);
+    }
     for (size_t i = 0; module->variables && i < module->image->variable_count; i++) {
         array_close(module->variables[i]);
     }
@@ -205,6 +254,7 @@ struct module *module_create(struct client *client, const cJSON *entries, struct
     module->waiter.loaded = on_loaded;
     list_init(&module->waiter.link);
     list_init(&module->in_unbuilt);
+    quota_waiter_init(&module->quota_waiter, client, module_load);
     if (!parse_kernels(module, entries, error)) {
         module_destroy(module, NULL);
         return NULL;

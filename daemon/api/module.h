@@ -38,6 +38,8 @@ struct module {
     struct list in_unbuilt; // see build.h
     bool is_building;
     struct target targets[MAX_DEVICES];
+    struct quota_waiter quota_waiter;
+    uint64_t reserved_bytes; // of its user's quota, while it loads
     struct code *code;
     struct code_waiter waiter;
     device_set devices;

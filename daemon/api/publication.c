@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/api/beacon.h"
+#include "daemon/api/listing.h"
 #include "daemon/api/request.h"
 #include "daemon/api/waiter.h"
 
@@ -24,13 +25,14 @@ struct publication *publication_add(struct api *api, struct publication parts)
 {
     struct publication *publication = allocate_copy(&parts, sizeof(parts));
     list_init(&publication->in_client);
+    list_append(&parts.handle.listing->publications, &publication->in_listing);
     if (parts.client) {
         list_append(&parts.client->publications, &publication->in_client);
     }
     if (is_keeper(publication)) {
         beacon_add_keeper(parts.handle.beacon);
     }
-    user_take(user_find(api, parts.user, parts.user_name), LIMIT_NAMES);
+    user_take(user_find(api, parts.user, NULL), LIMIT_NAMES);
     HASH_ADD_KEYPTR(hh, api->publications, parts.name, strlen(parts.name), publication);
     return publication;
 }
@@ -40,6 +42,7 @@ static void publication_destroy(struct api *api, struct publication *publication
     user_give(user_find(api, publication->user, NULL), LIMIT_NAMES);
     HASH_DELETE(hh, api->publications, publication);
     list_remove(&publication->in_client);
+    list_remove(&publication->in_listing);
     if (is_keeper(publication)) {
         beacon_drop_keeper(publication->handle.beacon);
     }

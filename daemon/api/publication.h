@@ -9,6 +9,7 @@ struct publication {
     bool is_kept;
     struct client *client; // NULL once that has left
     struct list in_client;
+    struct list in_listing;
     uid_t user;
     char *user_name;
     UT_hash_handle hh;

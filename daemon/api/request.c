@@ -51,6 +51,14 @@ static bool passes_shortage(const struct request *request, enum operation operat
            (operation == OPERATION_HELLO && json_get(request->json, "resume"));
 }
 
+// These change nothing, and may take long.
+static bool only_reports(enum operation operation)
+{
+    return operation == OPERATION_STATUS || operation == OPERATION_PUBLISHED ||
+           operation == OPERATION_DAG || operation == OPERATION_ARRAYS ||
+           operation == OPERATION_STATS;
+}
+
 static bool admit_and_serve(struct request *request, struct error *error)
 {
     struct client *client = request->client;
@@ -88,21 +96,39 @@ static bool admit_and_serve(struct request *request, struct error *error)
     if (makes_object(operation) && !user_check_room(client->owner, LIMIT_OBJECTS, error)) {
         return FAIL_AT(error, "%s: ", operation_name(operation));
     }
-    // These change nothing and may take long, and a reply that is dropped would not pace them.
-    if (request->is_quiet && (operation == OPERATION_STATUS || operation == OPERATION_PUBLISHED ||
-                              operation == OPERATION_DAG)) {
+    // A reply that is dropped would not pace them.
+    if (request->is_quiet && only_reports(operation)) {
         return true;
     }
     return handlers[operation](request, error);
 }
 
-void request_serve(struct request *request, const struct error *refusal)
+// False if it is put off, and then it keeps its storage.
+static bool try_serving(struct request *request, const struct error *refusal)
 {
     struct error error;
+    request->is_put_off = false;
     if (refusal || !admit_and_serve(request, &error)) {
         refuse(request, refusal ? refusal : &error);
     }
-    buffer_fini(&request->storage);
+    if (!request->is_put_off) {
+        buffer_fini(&request->storage);
+    }
+    return !request->is_put_off;
+}
+
+void request_serve(struct request *request, const struct error *refusal)
+{
+    if (!try_serving(request, refusal)) {
+        request_hold(request, NULL);
+    }
+}
+
+bool request_ask_quota(struct request *request, uint64_t bytes, struct error *error)
+{
+    enum quota_answer answer = quota_ask(&request->client->quota_waiter, bytes, error);
+    request->is_put_off = answer == QUOTA_LATER;
+    return answer == QUOTA_GRANTED;
 }
 
 static bool must_wait(const struct request *request)
@@ -173,11 +199,15 @@ static void receive(struct request *request, const struct error *refusal)
     }
 }
 
-static void release_first(struct client *client, const struct error *refusal)
+static bool release_first(struct client *client, const struct error *refusal)
 {
     struct held *held = held_take(client);
-    request_serve(&held->request, refusal ? refusal : held->refusal);
+    if (!try_serving(&held->request, refusal ? refusal : held->refusal)) {
+        held_put_back(client, held);
+        return false;
+    }
     held_destroy(held);
+    return true;
 }
 
 bool requests_resume(struct client *client)
@@ -186,10 +216,13 @@ bool requests_resume(struct client *client)
     client->turn = (struct turn){0};
     for (struct held *first;
          (first = list_first(&client->held, struct held, link)) && !must_wait(&first->request);) {
-        if (count++ % REQUESTS_PER_ISSUE == 0) {
+        if (count % REQUESTS_PER_ISSUE == 0) {
             turn_note_time(&client->turn, clock_now_ns());
         }
-        release_first(client, NULL);
+        if (!release_first(client, NULL)) {
+            break;
+        }
+        count++;
     }
     if (!client->turn.is_over) {
         client->turn = (struct turn){0};

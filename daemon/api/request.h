@@ -7,6 +7,9 @@
 // Takes the request's storage. `refusal` may be NULL.
 void request_serve(struct request *request, const struct error *refusal);
 
+// Whether its user may have so much more. If not, the request is either put off or to be refused.
+bool request_ask_quota(struct request *request, uint64_t bytes, struct error *error);
+
 // Reads its field `device`.
 bool request_read_device(const struct request *request, unsigned *device, struct error *error);
 

@@ -34,3 +34,12 @@ bool secret_matches(const char *secret, const char *given)
            SHA256((const unsigned char *)given, strlen(given), digests[1]) &&
            CRYPTO_memcmp(digests[0], digests[1], sizeof(digests[0])) == 0;
 }
+
+uint64_t secret_key(const char *text)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+    uint64_t key = 0;
+    SHA256((const unsigned char *)text, strlen(text), digest);
+    memcpy(&key, digest, sizeof(key));
+    return key;
+}

@@ -17,13 +17,6 @@
 // Filling or emptying a mapping locks the whole address space, which the loop needs too.
 #define STEP_SIZE MIB
 
-static uint64_t budget_bytes(const struct api *api)
-{
-    uint64_t allowed = uv_get_constrained_memory();
-    uint64_t host = min_u64(uv_get_total_memory(), allowed ? allowed : UINT64_MAX);
-    return api->options.settings->host_memory ? api->options.settings->host_memory : host / 2;
-}
-
 static void unmake(uv_work_t *labour)
 {
     const struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
@@ -39,8 +32,9 @@ static void on_unmade(uv_work_t *labour, int status)
 {
     (void)status;
     struct shared_buffer *buffer = CONTAINER_OF(labour, struct shared_buffer, labour);
-    buffer->api->buffer_bytes -= buffer->footprint;
+    api_host_pool(buffer->api)->outside_bytes -= buffer->footprint;
     buffer->api->freed_buffer_bytes -= buffer->footprint;
+    sched_poke(buffer->api->options.sched);
     resource_fini(&buffer->order);
     free(buffer);
 }
@@ -57,6 +51,8 @@ void shared_buffer_release(struct shared_buffer *buffer)
     if (--buffer->references) {
         return;
     }
+    buffer->payer->quota.bytes -= buffer->footprint;
+    buffer->payer->quota.doomed_bytes -= buffer->footprint;
     api->freed_buffer_bytes += buffer->footprint;
     if (!buffer->pinner || !buffer->is_ready) {
         start_unmaking(&buffer->unpinning);
@@ -68,7 +64,8 @@ void shared_buffer_release(struct shared_buffer *buffer)
         .end = start_unmaking,
     };
     // A GPU that is never idle would otherwise keep them all.
-    chore_add(buffer->pinner, &buffer->unpinning, api->freed_buffer_bytes > budget_bytes(api) / 4);
+    chore_add(buffer->pinner, &buffer->unpinning,
+              api->freed_buffer_bytes > api_host_pool(api)->budget_bytes / 4);
 }
 
 // `failure` is NULL for success.
@@ -97,6 +94,7 @@ static void leave_client(struct shared_buffer *buffer, const struct error *error
     buffer->client->buffer_count--;
     user_give(buffer->client->owner, LIMIT_DESCRIPTORS);
     buffer->client = NULL;
+    buffer->payer->quota.doomed_bytes += buffer->footprint;
 }
 
 void shared_buffer_close(struct shared_buffer *buffer, const struct error *error)
@@ -161,24 +159,29 @@ static uint64_t footprint_of(uint64_t size)
     return round_up(size, (uint64_t)getpagesize());
 }
 
-static struct shared_buffer *shared_buffer_create(struct api *api, int descriptor, uint64_t size)
+// It counts as freed whenever it has no client.
+static struct shared_buffer *shared_buffer_create(struct user *payer, int descriptor, uint64_t size)
 {
+    struct api *api = payer->api;
     struct shared_buffer *buffer = allocate(sizeof(*buffer));
     buffer->api = api;
+    buffer->payer = payer;
     buffer->references = 1;
     buffer->size = size;
     buffer->footprint = footprint_of(size);
     buffer->pinner = find_pinner(api->options.sched);
     buffer->descriptor = descriptor;
     resource_init(&buffer->order, size);
-    api->buffer_bytes += buffer->footprint;
+    api_host_pool(api)->outside_bytes += buffer->footprint;
+    payer->quota.bytes += buffer->footprint;
+    payer->quota.doomed_bytes += buffer->footprint;
     return buffer;
 }
 
-struct shared_buffer *shared_buffer_adopt(struct api *api, int descriptor, uint64_t size,
+struct shared_buffer *shared_buffer_adopt(struct user *payer, int descriptor, uint64_t size,
                                           struct error *error)
 {
-    struct shared_buffer *buffer = shared_buffer_create(api, descriptor, size);
+    struct shared_buffer *buffer = shared_buffer_create(payer, descriptor, size);
     make(&buffer->labour);
     if (!buffer->is_ready) {
         *error = buffer->failure;
@@ -192,26 +195,36 @@ void shared_buffer_attach(struct shared_buffer *buffer, struct client *client, u
 {
     buffer->references++;
     buffer->client = client;
+    buffer->payer->quota.doomed_bytes -= buffer->footprint;
     buffer->object = object_add(client, id, OBJECT_BUFFER);
     buffer->object->buffer = buffer;
     client->buffer_count++;
     user_take(client->owner, LIMIT_DESCRIPTORS);
 }
 
-static bool check_room(const struct client *client, uint64_t footprint, struct error *error)
+static bool check_count(const struct client *client, struct error *error)
 {
-    const struct api *api = client->api;
     if (client->buffer_count == MAX_BUFFERS_PER_CLIENT) {
         return FAIL(error, ERROR_LIMIT, "a client may have at most %d", MAX_BUFFERS_PER_CLIENT);
     }
-    if (!user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) {
-        return false;
+    return user_check_room(client->owner, LIMIT_DESCRIPTORS, error);
+}
+
+static bool make_room(struct api *api, uint64_t footprint, struct error *error)
+{
+    const struct pool *pool = api_host_pool(api);
+    uint64_t taken = pool->outside_bytes + pool->slab_bytes;
+    if (taken + footprint <= pool->budget_bytes) {
+        return true;
     }
-    return api->buffer_bytes + footprint <= budget_bytes(api) ||
-           FAIL(error, ERROR_OUT_OF_MEMORY,
+    struct engine *pinner = find_pinner(api->options.sched);
+    if (pinner && api->freed_buffer_bytes) {
+        chores_hurry(pinner);
+    }
+    return FAIL(error, ERROR_OUT_OF_MEMORY,
                 "no room for %s: %s of the %s allowed (host_memory) are taken%s",
-                text_size(footprint).text, text_size(api->buffer_bytes).text,
-                text_size(budget_bytes(api)).text,
+                text_size(footprint).text, text_size(taken).text,
+                text_size(pool->budget_bytes).text,
                 api->freed_buffer_bytes ? ", and some of that will soon be free" : "");
 }
 
@@ -219,15 +232,13 @@ bool serve_buffer(struct request *request, struct error *error)
 {
     struct client *client = request->client;
     struct api *api = client->api;
-    struct engine *pinner = find_pinner(api->options.sched);
     uint64_t size = json_get_unsigned(request->json, "size", 0);
-    if (!ticket_check_client(client, error) || !check_room(client, footprint_of(size), error)) {
-        if (pinner && api->freed_buffer_bytes && error->code == ERROR_OUT_OF_MEMORY) {
-            chores_hurry(pinner);
-        }
-        return FAIL_AT(error, "buffer: ");
+    if (!ticket_check_client(client, error) || !check_count(client, error) ||
+        !request_ask_quota(request, footprint_of(size), error) ||
+        !make_room(api, footprint_of(size), error)) {
+        return request->is_put_off || FAIL_AT(error, "buffer: ");
     }
-    struct shared_buffer *buffer = shared_buffer_create(api, -1, size);
+    struct shared_buffer *buffer = shared_buffer_create(client->owner, -1, size);
     buffer->is_quiet = request->is_quiet;
     shared_buffer_attach(buffer, client, request->id);
     object_unsettle(client, buffer->object);
@@ -262,6 +273,10 @@ bool shared_buffer_transfer(const struct request *request, enum task_kind kind,
         work,
         (struct use){&buffer->order, begin, begin + size, is_read ? ACCESS_OUT : ACCESS_IN, true},
         (struct binding){0});
+    if (!work_choose_device(work, request, error)) {
+        work_destroy(work);
+        return false;
+    }
     if (!work_submit(work, request, error)) {
         return false;
     }

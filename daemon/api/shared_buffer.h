@@ -7,6 +7,7 @@
 
 struct shared_buffer {
     struct api *api;
+    struct user *payer;
     unsigned references; // by its object, by tasks, and while it is being made
     uint64_t size;
     uint64_t footprint; // whole pages
@@ -31,7 +32,7 @@ struct shared_buffer {
 };
 
 // After a restart: maps and pins a buffer's descriptor, which blocks. It has one reference.
-struct shared_buffer *shared_buffer_adopt(struct api *api, int descriptor, uint64_t size,
+struct shared_buffer *shared_buffer_adopt(struct user *payer, int descriptor, uint64_t size,
                                           struct error *error);
 // Has a client's id name it.
 void shared_buffer_attach(struct shared_buffer *buffer, struct client *client, uint64_t id);

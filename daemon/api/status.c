@@ -1,17 +1,12 @@
 #include "daemon/api/status.h"
 
-#include "base/allocate.h"
-#include "daemon/api/events.h"
 #include "daemon/api/fault.h"
 #include "daemon/api/request.h"
 #include "daemon/compile/confine.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-#define DEFAULT_DAG_LIMIT 256
-
-const char *const priority_names[PRIORITY_COUNT] = {"low", "normal", "high"};
+const char *const priority_names[PRIORITY_COUNT] = {PRIORITY_CHOICES};
 const char *const restart_reason_names[RESTART_REASON_COUNT] = {"fault", "timeout", "upgrade"};
 
 void status_put_devices(const struct sched *sched, struct buffer *out)
@@ -56,12 +51,11 @@ void status_put_place(struct buffer *out, const char *key, unsigned place, unsig
 
 static void put_host(const struct api *api, struct buffer *out)
 {
-    const struct memory *memory = &api->options.sched->memory;
-    const struct pool *pool = &memory->pools[memory->device_count];
+    const struct pool *pool = api_host_pool(api);
     json_begin_object(out, "host");
     json_put_unsigned(out, "memory_total", pool->budget_bytes);
-    json_put_unsigned(out, "memory_used", pool->block_bytes + api->buffer_bytes);
-    json_put_unsigned(out, "buffers", api->buffer_bytes);
+    json_put_unsigned(out, "memory_used", pool->block_bytes + pool->outside_bytes);
+    json_put_unsigned(out, "buffers", pool->outside_bytes);
     json_end_object(out);
 }
 
@@ -119,17 +113,32 @@ static void put_library(struct buffer *out, const char *name, const char *versio
     }
 }
 
-bool serve_status(struct request *request, struct error *error)
+static void put_clients(const struct client *viewer, struct buffer *out)
 {
-    (void)error;
-    const struct api *api = request->client->api;
+    json_begin_array(out, "clients");
+    if (viewer->is_admin) {
+        list_each(client, &viewer->api->clients, const struct client, in_api) {
+            if (client->name && !client->is_dismissed) {
+                put_client(client, out);
+            }
+        }
+    } else {
+        list_each(client, &viewer->owner->clients, const struct client, in_user) {
+            put_client(client, out);
+        }
+    }
+    json_end_array(out);
+}
+
+void status_put(const struct client *viewer, struct buffer *out)
+{
+    const struct api *api = viewer->api;
     const struct task_counts *counts = &api->options.sched->counts;
-    struct buffer *out = reply_begin(request->client, request->id);
     json_put_string(out, "version", GRD_VERSION);
     json_put_unsigned(out, "pid", (uint64_t)getpid());
     json_put_unsigned(out, "uptime_us", (clock_now_ns() - api->started_ns) / NS_PER_US);
     json_put_unsigned(out, "faults", counts->faults);
-    faults_put(request->client, out);
+    faults_put(viewer, out);
     json_put_unsigned(out, "restarts",
                       api->restarts[RESTART_FAULT] + api->restarts[RESTART_TIMEOUT] +
                           api->restarts[RESTART_UPGRADE]);
@@ -144,15 +153,8 @@ bool serve_status(struct request *request, struct error *error)
     put_library(out, "cuda", api->options.driver_version);
     put_library(out, "nvrtc", compiler_nvrtc_version(api->options.compiler));
     json_end_object(out);
-    json_begin_array(out, "clients");
-    list_each(client, &api->clients, struct client, in_api) {
-        if (client->name && !client->is_dismissed &&
-            client_may_see(request->client, client_user(client))) {
-            put_client(client, out);
-        }
-    }
-    json_end_array(out);
-    users_put(request->client, out);
+    put_clients(viewer, out);
+    users_put(viewer, out);
     limits_put(out, "limits_reached", api->limits_reached, LIMIT_COUNT);
     status_put_devices(api->options.sched, out);
     put_host(api, out);
@@ -163,6 +165,12 @@ bool serve_status(struct request *request, struct error *error)
     json_put_unsigned(out, "done", counts->done);
     json_put_unsigned(out, "failed", counts->failed);
     json_end_object(out);
+}
+
+bool serve_status(struct request *request, struct error *error)
+{
+    (void)error;
+    status_put(request->client, reply_begin(request->client, request->id));
     reply_end(request->client, request->is_quiet);
     return true;
 }
@@ -188,45 +196,5 @@ bool serve_properties(struct request *request, struct error *error)
     }
     json_end_object(out);
     reply_end(request->client, request->is_quiet);
-    return true;
-}
-
-static int compare_age(const void *left, const void *right)
-{
-    uint64_t left_number = (*(const struct work *const *)left)->task.node.number;
-    uint64_t right_number = (*(const struct work *const *)right)->task.node.number;
-    return (left_number > right_number) - (left_number < right_number);
-}
-
-bool serve_dag(struct request *request, struct error *error)
-{
-    (void)error;
-    struct client *client = request->client;
-    const struct api *api = client->api;
-    size_t limit = json_get_unsigned(request->json, "limit", DEFAULT_DAG_LIMIT);
-    const struct work **works = allocate_array(limit + api->recent_count, sizeof(void *));
-    size_t count = 0;
-    const struct list *unfinished = &api->options.sched->tasks;
-    for (struct list *link = unfinished->previous; link != unfinished && count < limit;
-         link = link->previous) {
-        works[count] = work_of(CONTAINER_OF(link, struct task, in_sched));
-        count += client_may_see(client, works[count]->user);
-    }
-    list_each(work, &api->recent, struct work, pending.link) {
-        works[count] = work;
-        count += client_may_see(client, works[count]->user);
-    }
-    qsort(works, count, sizeof(void *), compare_age);
-
-    struct buffer *out = reply_begin(client, request->id);
-    json_begin_array(out, "tasks");
-    for (size_t i = count - min_u64(count, limit); i < count; i++) {
-        json_begin_object(out, NULL);
-        work_put(api, works[i], out);
-        json_end_object(out);
-    }
-    json_end_array(out);
-    reply_end(client, request->is_quiet);
-    free(works);
     return true;
 }

@@ -1,4 +1,4 @@
-// `write`, `fill` and `copy`.
+// `write`, `fill`, `copy` and `preload`.
 #include "daemon/api/request.h"
 #include "daemon/api/shared_buffer.h"
 #include "protocol/value.h"
@@ -68,7 +68,7 @@ bool serve_write(struct request *request, struct error *error)
     request->storage = (struct buffer){0};
     work->task.job.command.transfer.host = values ? work->storage.data : (void *)request->payload;
     work_add_use(work, slice_use(&slice, ACCESS_OUT), (struct binding){0});
-    return work_submit(work, request, error);
+    return work_submit_to_device(work, request, error);
 }
 
 bool serve_fill(struct request *request, struct error *error)
@@ -85,7 +85,7 @@ bool serve_fill(struct request *request, struct error *error)
     memcpy(work->task.job.command.fill.pattern, pattern, sizeof(pattern));
     work->task.job.command.fill.pattern_size = (unsigned)dtype_size(slice.handle->dtype);
     work_add_use(work, slice_use(&slice, ACCESS_OUT), (struct binding){0});
-    return work_submit(work, request, error);
+    return work_submit_to_device(work, request, error);
 }
 
 static bool parse_side(const struct request *request, const char *key, enum access access,
@@ -124,5 +124,16 @@ bool serve_copy(struct request *request, struct error *error)
     struct work *work = work_create(request, TASK_COPY, "copy", 2, 0);
     work_add_use(work, source, (struct binding){.label = "\"from\""});
     work_add_use(work, target, (struct binding){0});
-    return work_submit(work, request, error);
+    return work_submit_to_device(work, request, error);
+}
+
+bool serve_preload(struct request *request, struct error *error)
+{
+    struct slice slice;
+    if (!slice_parse(request->client, request->json, &slice, error)) {
+        return FAIL_AT(error, "preload: ");
+    }
+    struct work *work = work_create(request, TASK_PRELOAD, "preload", 1, 0);
+    work_add_use(work, slice_use(&slice, ACCESS_IN), (struct binding){.label = "the array"});
+    return work_submit_to_device(work, request, error);
 }

@@ -1,9 +1,12 @@
 #include "daemon/api/user.h"
 
 #include "daemon/api/client.h"
+#include "daemon/api/stats.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 // Beyond max_clients, so that somebody can look into a full daemon.
 #define ADMIN_SEATS 16
@@ -18,20 +21,55 @@ struct bound {
     uint64_t for_all;
 };
 
-struct user *user_find(struct api *api, uid_t id, const char *name)
+struct user *user_known(const struct api *api, uid_t id)
 {
     struct user *user = NULL;
     HASH_FIND(hh, api->users, &id, sizeof(id), user);
-    if (!user) {
-        user = allocate(sizeof(*user));
-        user->api = api;
-        user->id = id;
-        list_init(&user->unbuilt);
-        HASH_ADD(hh, api->users, id, sizeof(id), user);
-    }
-    if (name || !user->name) {
+    return user;
+}
+
+const char *user_token_name(uid_t id)
+{
+    return id == TOKEN_USER ? "token" : id == ADMIN_TOKEN_USER ? "admin-token" : NULL;
+}
+
+bool user_id_of_token(const struct api *api, const char *token, uid_t *id)
+{
+    bool is_plain = secret_matches(api->options.token, token);
+    bool is_admin = api->options.admin_token && secret_matches(api->options.admin_token, token);
+    *id = is_admin ? ADMIN_TOKEN_USER : TOKEN_USER;
+    return is_plain || is_admin;
+}
+
+bool user_is_admin(uid_t id, const struct peer *peer)
+{
+    return id == 0 || id == geteuid() || id == ADMIN_TOKEN_USER || peer->is_in_admin_group;
+}
+
+static struct user *user_create(struct api *api, uid_t id)
+{
+    struct user *user = allocate(sizeof(*user));
+    user->api = api;
+    user->id = id;
+    list_init(&user->clients);
+    list_init(&user->works);
+    list_init(&user->listings);
+    list_init(&user->unbuilt);
+    tenant_init(&user->tenant, api->options.sched);
+    quota_init(&user->quota);
+    HASH_ADD(hh, api->users, id, sizeof(id), user);
+    return user;
+}
+
+struct user *user_find(struct api *api, uid_t id, const char *name)
+{
+    struct user *user = user_known(api, id);
+    user = user ? user : user_create(api, id);
+    name = name ? name : user_token_name(id);
+    if (!user->name || (name && strcmp(name, user->name) != 0)) {
         free(user->name);
         user->name = name ? allocate_string(name) : allocate_format("%u", (unsigned)id);
+        user_apply_limits(user);
     }
     return user;
 }
@@ -42,9 +80,58 @@ void users_clear(struct api *api)
     HASH_CLEAR(hh, api->users);
     for (struct user *next; user; user = next) {
         next = user->hh.next;
+        kernel_times_clear(user);
+        tenant_fini(&user->tenant);
         free(user->name);
         free(user);
     }
+}
+
+static void grant_priority(struct client *client)
+{
+    client->entity.priority = min_u64(client->asked_priority, client->owner->limits.priority);
+}
+
+void user_apply_limits(struct user *user)
+{
+    const struct settings *settings = user->api->options.settings;
+    char number[16];
+    snprintf(number, sizeof(number), "%u", (unsigned)user->id);
+    // An account that is called like a token goes by its uid.
+    bool is_namesake =
+        !user_token_name(user->id) && (strcmp(user->name, user_token_name(TOKEN_USER)) == 0 ||
+                                       strcmp(user->name, user_token_name(ADMIN_TOKEN_USER)) == 0);
+    user->limits = (struct user_limits){
+        .memory = settings->user_memory, .weight = 1, .priority = settings->user_priority};
+    struct error impossible;
+    user_limits_read(&user->limits, settings->user_limits, is_namesake ? NULL : user->name, number,
+                     &impossible);
+    user_limits_overlay(&user->limits, &user->overrides);
+    user->tenant.weight = (unsigned)user->limits.weight;
+    list_each(client, &user->clients, struct client, in_user) {
+        grant_priority(client);
+    }
+    sched_poke(user->api->options.sched);
+}
+
+void user_adopt(struct user *user, struct client *client)
+{
+    client->owner = user;
+    client->entity.tenant = &user->tenant;
+    client->account->usage = &user->usage;
+    grant_priority(client);
+    if (!client->is_dismissed) {
+        user_take(user, LIMIT_CLIENTS);
+        list_append(&user->clients, &client->in_user);
+        HASH_ADD(by_number, user->api->clients_by_number, number, sizeof(client->number), client);
+    }
+}
+
+void user_lose(struct client *client)
+{
+    user_give(client->owner, LIMIT_CLIENTS);
+    list_remove(&client->in_user);
+    HASH_DELETE(by_number, client->api->clients_by_number, client);
 }
 
 bool user_has_company(const struct user *user)
@@ -130,26 +217,47 @@ void api_note_limit(struct api *api, enum limit limit, const char *who)
     log_warning(LOG_API, "%s has met the limit \"%s\"", who, limit_names[limit]);
 }
 
-void users_put(const struct client *viewer, struct buffer *out)
+void user_put_limits(const struct user *user, struct buffer *out)
+{
+    json_begin_object(out, "limits");
+    user_limits_put(&user->limits, true, out);
+    json_end_object(out);
+}
+
+bool user_is_of_note(const struct user *user)
 {
     static const uint64_t nothing[HOLDING_COUNT];
+    return memcmp(user->holdings, nothing, sizeof(nothing)) != 0 || quota_used_bytes(user) ||
+           user->tenant.device_time_ns || user->limits.given;
+}
+
+static void user_put(const struct user *user, struct buffer *out)
+{
+    json_begin_object(out, NULL);
+    json_put_string(out, "name", user->name);
+    user_put_limits(user, out);
+    json_put_unsigned(out, "memory", quota_used_bytes(user));
+    json_put_unsigned(out, "pinned", user->usage.pinned_bytes);
+    json_put_unsigned(out, "device_time_us", user->tenant.device_time_ns / NS_PER_US);
+    limits_put(out, "holds", user->holdings, HOLDING_COUNT);
+    json_put_unsigned(out, "queue_memory", user->queue_bytes);
+    json_end_object(out);
+}
+
+const struct user *user_next_visible(const struct client *viewer, const struct user *previous)
+{
+    if (viewer->is_admin) {
+        return previous ? previous->hh.next : viewer->api->users;
+    }
+    return previous ? NULL : viewer->owner;
+}
+
+void users_put(const struct client *viewer, struct buffer *out)
+{
     json_begin_array(out, "users");
-    for (const struct user *user = viewer->api->users; user; user = user->hh.next) {
-        if (client_may_see(viewer, user->id) &&
-            memcmp(user->holdings, nothing, sizeof(nothing)) != 0) {
-            json_begin_object(out, NULL);
-            json_put_string(out, "name", user->name);
-            json_begin_object(out, "limits");
-            json_put_unsigned(out, "memory", 0);
-            json_put_unsigned(out, "weight", 1);
-            json_put_string(out, "priority", "high");
-            json_end_object(out);
-            json_put_unsigned(out, "memory", user->usage.array_bytes);
-            json_put_unsigned(out, "pinned", user->usage.pinned_bytes);
-            json_put_unsigned(out, "device_time_us", 0);
-            limits_put(out, "holds", user->holdings, HOLDING_COUNT);
-            json_put_unsigned(out, "queue_memory", user->queue_bytes);
-            json_end_object(out);
+    for (const struct user *user = NULL; (user = user_next_visible(viewer, user));) {
+        if (user_is_of_note(user)) {
+            user_put(user, out);
         }
     }
     json_end_array(out);

@@ -10,6 +10,7 @@
 #include "daemon/api/read.h"
 #include "daemon/api/request.h"
 #include "daemon/api/shared_buffer.h"
+#include "daemon/api/stats.h"
 
 #include <stdlib.h>
 
@@ -83,6 +84,7 @@ void work_enter(struct work *work, enum execution execution, uint64_t queued_ns)
     sched_submit(&client->entity, &work->task, execution, queued_ns);
     work->size += work->storage.capacity + node_cost_bytes(&work->task.node);
     client->task_bytes += work->size;
+    list_append(&client->owner->works, &work->in_user);
     events_task_queued(work);
 }
 
@@ -101,9 +103,19 @@ bool work_submit(struct work *work, const struct request *request, struct error 
         client->has_own_execution ? client->execution : client_settings(client)->policies.execution;
     work_enter(work, execution, client->api->now_ns);
     if (request->is_cancelled) {
-        work_cancel(work);
+        work_cancel(work, request->is_cancelled_by_other);
     }
     return true;
+}
+
+bool work_submit_to_device(struct work *work, const struct request *request, struct error *error)
+{
+    if (!work_choose_device(work, request, error)) {
+        error_prefix(error, "%s: ", work->task.name);
+        work_destroy(work);
+        return false;
+    }
+    return work_submit(work, request, error);
 }
 
 static void on_started(struct task *task)
@@ -154,6 +166,10 @@ static void on_finished(struct task *task)
     struct client *client = work->client;
     struct api *api = client->api;
     cancel_forget(work);
+    list_remove(&work->in_user);
+    if (task->kind == TASK_LAUNCH && task->mark.sequence) {
+        kernel_times_note(client->owner, task->name, task->device_time_ns);
+    }
     events_task_finished(work);
     if (task->kind == TASK_LOAN) {
         loan_finish(work);

@@ -25,7 +25,9 @@ struct work {
     const char *tag; // or NULL
     struct progress *progress;
     struct list in_tag;
-    UT_hash_handle hh;            // see cancel.c
+    struct list in_user;
+    struct numbered *numbered; // this and the next: see cancel.c
+    UT_hash_handle hh;
     uint64_t size;                // as counted in `task_bytes`, then `recent_bytes`
     struct buffer storage;        // a write's data, or a read's values as JSON
     struct shared_buffer *buffer; // of a write or read, if it has one
@@ -55,6 +57,9 @@ bool work_choose_device(struct work *work, const struct request *request, struct
 
 // Destroys the work if no device has all that it needs, or it would pass a limit.
 bool work_submit(struct work *work, const struct request *request, struct error *error);
+
+// The same, after work_choose_device().
+bool work_submit_to_device(struct work *work, const struct request *request, struct error *error);
 
 // The steps of that, for work that has been checked.
 void work_enter(struct work *work, enum execution execution, uint64_t queued_ns);

@@ -23,7 +23,7 @@ static void save_client(struct saver *saver, const struct client *client, int so
         json_put_unsigned(out, "pid", (uint64_t)client->peer.pid);
     }
     save_flag(saver, "admin", client->is_admin);
-    json_put_unsigned(out, "priority", entity->priority);
+    json_put_unsigned(out, "priority", client->asked_priority);
     if (client->has_own_execution) {
         json_put_string(out, "execution", client->execution == EXECUTION_SYNC ? "sync" : "async");
     }
@@ -38,6 +38,7 @@ static void save_client(struct saver *saver, const struct client *client, int so
     }
     save_flag(saver, "passive", client->is_passive);
     save_flag(saver, "left", client->is_dismissed);
+    save_flag(saver, "kicked", client->is_kicked);
     if (client->next_id <= JSON_MAX_INTEGER) {
         json_put_unsigned(out, "next_id", client->next_id);
     }
@@ -74,9 +75,11 @@ void *load_client(struct loader *loader, const cJSON *record)
     client->secret = secret_of(json_get_string(record, "secret", ""));
     client->is_passive = json_get_flag(record, "passive");
     client->is_dismissed = json_get_flag(record, "left");
-    client->owner = user_find(loader->api, client_user(client), client->user);
+    client->is_kicked = json_get_flag(record, "kicked");
+    client->asked_priority = (enum priority)field_number(record, "priority");
+    user_adopt(user_find(loader->api, client_user(client), NULL), client);
     if (!client->is_dismissed) {
-        user_take(client->owner, LIMIT_CLIENTS);
+        client_allow_resuming(client);
     }
     client->next_id = json_get_unsigned(record, "next_id", JSON_MAX_INTEGER + 1);
     client->has_been_quiet = json_get_flag(record, "has_been_quiet");
@@ -86,7 +89,6 @@ void *load_client(struct loader *loader, const cJSON *record)
     client->dropped_events = field_number(record, "dropped");
 
     struct entity *entity = &client->entity;
-    entity->priority = (enum priority)field_number(record, "priority");
     entity->device_time_ns = field_time_ns(record, "device_time_us");
     entity->probation_until_ns = field_time_ns(record, "probation_until_us");
     entity->paused_until_ns = field_time_ns(record, "paused_until_us");
@@ -220,6 +222,7 @@ void *load_offender(struct loader *loader, const cJSON *record)
 
 void save_api(struct saver *saver, struct api *api)
 {
+    save_users(saver, api);
     list_each(client, &api->clients, struct client, in_api) {
         int socket = client->channel ? client->channel->hand_over(client->channel) : -1;
         if (client->outbox.has_failed) {
@@ -249,4 +252,6 @@ void save_api(struct saver *saver, struct api *api)
             save_subscription(saver, client);
         }
     }
+    // Last, so that what loading does is not counted.
+    save_places(saver, api->options.sched);
 }

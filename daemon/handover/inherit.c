@@ -164,9 +164,6 @@ void inherit_clients(struct inheritance *inheritance, struct parts *parts)
     sched->counts.done = item_number(json_get(daemon, "counts"), 0);
     sched->counts.failed = item_number(json_get(daemon, "counts"), 1);
     sched->counts.faults = item_number(json_get(daemon, "counts"), 2);
-    for (unsigned i = 0; i < sched->engine_count; i++) {
-        sched->memory.pools[i].slabs_made = item_number(json_get(daemon, "slabs_made"), (int)i);
-    }
     if (inheritance_is_upgrade(inheritance)) {
         control_note_upgrade(api);
     }

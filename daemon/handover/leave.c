@@ -65,11 +65,6 @@ static void save_devices(struct saver *saver, struct parts *parts,
 {
     struct buffer *out = &saver->line;
     json_put_string(out, "devices", buffer_string(&parts->devices.names));
-    json_begin_array(out, "slabs_made");
-    for (unsigned i = 0; i < parts->devices.count; i++) {
-        json_put_unsigned(out, NULL, parts->sched.memory.pools[i].slabs_made);
-    }
-    json_end_array(out);
     json_begin_array(out, "ledgers");
     for (unsigned i = 0; i < parts->devices.count; i++) {
         if (reports[i] && reports[i]->ledger >= 0) {

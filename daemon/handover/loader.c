@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "daemon/api/beacon.h"
+#include "daemon/api/listing.h"
 #include "daemon/api/shared_buffer.h"
 #include "daemon/sched/code.h"
 
@@ -95,6 +96,8 @@ static void let_go(const struct loaded *loaded)
         code_release(loaded->thing);
     } else if (loaded->load == load_array) {
         array_close(loaded->thing);
+    } else if (loaded->load == load_listing) {
+        listing_release(loaded->thing);
     } else if (loaded->load == load_buffer) {
         shared_buffer_release(loaded->thing);
     } else if (loaded->load == load_beacon) {

@@ -10,7 +10,8 @@
 #define RECORD_KINDS(X)                                                                            \
     X(account) X(slab) X(cause) X(image) X(code) X(array) X(beacon) X(buffer) X(client)            \
     X(array_object) X(module_object) X(buffer_object) X(request) X(publication) X(progress)        \
-    X(task) X(waiter) X(sync) X(message) X(subscription) X(fault) X(offender)
+    X(task) X(waiter) X(sync) X(message) X(subscription) X(fault) X(offender) X(user) X(place) \
+    X(listing)
 // clang-format on
 
 struct loader {

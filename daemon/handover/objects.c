@@ -1,11 +1,14 @@
 // The records of what clients' ids and published names stand for.
 #include "base/allocate.h"
 #include "daemon/api/beacon.h"
+#include "daemon/api/listing.h"
 #include "daemon/api/module.h"
 #include "daemon/api/publication.h"
 #include "daemon/api/shared_buffer.h"
 #include "daemon/handover/loader.h"
 #include "daemon/handover/saver.h"
+
+#include <stdlib.h>
 
 uint64_t save_beacon(struct saver *saver, const struct beacon *beacon)
 {
@@ -33,6 +36,7 @@ uint64_t save_buffer(struct saver *saver, const struct shared_buffer *buffer)
 {
     if (!saver_find(saver, buffer)) {
         json_put_unsigned(saver_begin(saver, "buffer"), "size", buffer->size);
+        json_put_unsigned(&saver->line, "payer", buffer->payer->id);
         save_descriptor(saver, "descriptor", buffer->descriptor);
         saver_end(saver, buffer);
     }
@@ -42,16 +46,48 @@ uint64_t save_buffer(struct saver *saver, const struct shared_buffer *buffer)
 void *load_buffer(struct loader *loader, const cJSON *record)
 {
     struct error error;
+    struct user *payer = user_find(loader->api, (uid_t)field_number(record, "payer"), NULL);
     struct shared_buffer *buffer = shared_buffer_adopt(
-        loader->api, (int)field_number(record, "descriptor"), field_number(record, "size"), &error);
+        payer, (int)field_number(record, "descriptor"), field_number(record, "size"), &error);
     loader_require(loader, buffer, error.message);
     return buffer;
+}
+
+static void save_listing(struct saver *saver, const struct api *api, const struct listing *listing)
+{
+    if (!saver_find(saver, listing)) {
+        uint64_t array = save_array(saver, api->options.sched, listing->array);
+        struct buffer *out = saver_begin(saver, "listing");
+        json_put_unsigned(out, "array", array);
+        json_put_unsigned(out, "client_number", listing->client_number);
+        json_put_unsigned(out, "id", listing->id);
+        shape_put(listing->dtype, listing->shape, listing->rank, out);
+        saver_end(saver, listing);
+    }
+}
+
+void *load_listing(struct loader *loader, const cJSON *record)
+{
+    const cJSON *lengths = json_get(record, "shape");
+    struct handle handle = {
+        .array = LOADED(loader, record, array),
+        .dtype = dtype_parse(json_get_string(record, "dtype", "")),
+        .shape = allocate_array((size_t)cJSON_GetArraySize(lengths), sizeof(uint64_t)),
+    };
+    loader_require(loader, handle.array->account->usage, "its array has no user");
+    for (const cJSON *length = lengths->child; length; length = length->next) {
+        handle.shape[handle.rank++] = (uint64_t)length->valuedouble;
+    }
+    struct listing *listing =
+        listing_create(&handle, field_number(record, "client_number"), field_number(record, "id"));
+    free(handle.shape);
+    return listing;
 }
 
 static void save_what_handle_uses(struct saver *saver, const struct api *api,
                                   const struct handle *handle)
 {
-    save_array(saver, api->options.sched, handle->array);
+    save_listing(saver, api, handle->listing);
     if (handle->beacon) {
         save_beacon(saver, handle->beacon);
     }
@@ -61,13 +97,7 @@ static void save_handle(struct saver *saver, const struct handle *handle)
 {
     struct buffer *out = &saver->line;
     json_begin_object(out, "handle");
-    json_put_unsigned(out, "array", saver_find(saver, handle->array));
-    json_put_string(out, "dtype", dtype_name(handle->dtype));
-    json_begin_array(out, "shape");
-    for (size_t i = 0; i < handle->rank; i++) {
-        json_put_unsigned(out, NULL, handle->shape[i]);
-    }
-    json_end_array(out);
+    json_put_unsigned(out, "listing", saver_find(saver, handle->listing));
     json_put_unsigned(out, "alignment", handle->alignment);
     save_flag(saver, "column_major", handle->is_column_major);
     save_flag(saver, "constant", handle->is_constant);
@@ -82,22 +112,21 @@ static void save_handle(struct saver *saver, const struct handle *handle)
 static struct handle load_handle(struct loader *loader, const cJSON *record)
 {
     const cJSON *fields = json_get(record, "handle");
-    const cJSON *shape = json_get(fields, "shape");
+    struct listing *listing = LOADED(loader, fields, listing);
     struct handle handle = {
-        .array = array_open(LOADED(loader, fields, array)),
-        .dtype = dtype_parse(json_get_string(fields, "dtype", "")),
+        .array = array_open(listing->array),
+        .listing = listing_retain(listing),
+        .dtype = listing->dtype,
+        .rank = listing->rank,
         .alignment = field_number(fields, "alignment"),
         .is_column_major = json_get_flag(fields, "column_major"),
         .is_constant = json_get_flag(fields, "constant"),
         .is_read_only = json_get_flag(fields, "read_only"),
         .is_opened = json_get_flag(fields, "opened"),
-        .shape = allocate_array((size_t)cJSON_GetArraySize(shape), sizeof(uint64_t)),
+        .shape = allocate_copy(listing->shape, listing->rank * sizeof(uint64_t)),
         .beacon = LOADED_OR_NULL(loader, fields, beacon),
     };
     handle.count = handle.array->size / dtype_size(handle.dtype);
-    for (const cJSON *length = shape->child; length; length = length->next) {
-        handle.shape[handle.rank++] = (uint64_t)length->valuedouble;
-    }
     loader_require(loader, handle.beacon || !handle.is_opened, "it has no beacon");
     if (handle.beacon) {
         beacon_retain(handle.beacon);
@@ -159,6 +188,7 @@ void *load_module_object(struct loader *loader, const cJSON *record)
     loader_require(loader, module->kernel_count == module->image->kernel_count,
                    "its kernels are not its code's");
     loader_require(loader, module_bind(module, &error), error.message);
+    quota_hold_code(&module->client->owner->quota, module->code);
     module->variables = allocate_array(module->image->variable_count, sizeof(struct array *));
     for (size_t i = 0; i < module->image->variable_count; i++) {
         const cJSON *number = cJSON_GetArrayItem(json_get(record, "variables"), (int)i);

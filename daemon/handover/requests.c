@@ -50,6 +50,7 @@ static void save_request(struct saver *saver, const struct request *request,
     save_flag(saver, "quiet", request->is_quiet);
     save_flag(saver, "held", held);
     save_flag(saver, "cancelled", request->is_cancelled);
+    save_flag(saver, "cancelled_by_other", request->is_cancelled_by_other);
     save_error(saver, "refusal", held ? held->refusal : NULL);
     if (request->json) {
         struct buffer text = {0};
@@ -96,6 +97,7 @@ static struct request request_of(struct loader *loader, const cJSON *record)
         .has_id = json_get(record, "id"),
         .is_quiet = json_get_flag(record, "quiet"),
         .is_cancelled = json_get_flag(record, "cancelled"),
+        .is_cancelled_by_other = json_get_flag(record, "cancelled_by_other"),
     };
 }
 

@@ -46,6 +46,10 @@ uint64_t save_code(struct saver *saver, const struct code *code);
 // The place of a variable's array in its code's images.
 size_t variable_index(const struct array *array);
 
+// users.c
+void save_users(struct saver *saver, const struct api *api);
+void save_places(struct saver *saver, const struct sched *sched);
+
 // objects.c
 uint64_t save_beacon(struct saver *saver, const struct beacon *beacon);
 uint64_t save_buffer(struct saver *saver, const struct shared_buffer *buffer);

@@ -168,6 +168,11 @@ static void connection_update(struct channel *channel)
         connection_abort(connection);
         return;
     }
+    const char *expulsion = client_expulsion(connection->client);
+    if (expulsion) {
+        connection_expel(connection, expulsion);
+        return;
+    }
     connection_pace(connection);
     if (waits_to_write(connection)) {
         lws_callback_on_writable(connection->socket);

@@ -8,6 +8,10 @@
 #define PROTOCOL_PATH "/v1"
 #define DESCRIPTORS_PATH PROTOCOL_PATH "/descriptors/"
 #define HEADER_MAX_SIZE 320
+#define AUTHORIZATION_MAX_SIZE (8 * KIB)
+#define BEARER "Bearer "
+#define PLAIN_TEXT "Content-Type: text/plain; charset=utf-8\r\n"
+#define METRICS_TEXT "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
 
 struct header {
     char text[HEADER_MAX_SIZE];
@@ -23,35 +27,45 @@ static struct header header_of(struct lws *socket, enum lws_token_indexes token)
     return header;
 }
 
-// libwebsockets' own status pages say nothing of the cause.
-static void put_response(struct buffer *out, const char *status, const char *text)
+static void put_head(struct buffer *out, const char *status, const char *headers, size_t size)
 {
-    buffer_format(
-        out,
-        "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\n"
-        "Cache-Control: no-store\r\nConnection: close\r\n\r\n%s\n",
-        status, strlen(text) + 1, text);
+    buffer_format(out,
+                  "HTTP/1.1 %s\r\n%sContent-Length: %zu\r\n"
+                  "Cache-Control: no-store\r\nConnection: close\r\n\r\n",
+                  status, headers, size);
 }
 
+// libwebsockets' own status pages say nothing of the cause.
 void http_refuse(int descriptor, const char *status, const char *text)
 {
     struct buffer response = {0};
-    put_response(&response, status, text);
+    put_head(&response, status, PLAIN_TEXT, strlen(text) + 1);
+    buffer_format(&response, "%s\n", text);
     send(descriptor, response.data, response.size, MSG_NOSIGNAL | MSG_DONTWAIT);
     buffer_fini(&response);
 }
 
-static int respond(struct lws *socket, const char *status, const char *text)
+// The body is `size` bytes and a line end. libwebsockets sends what the socket does not take at
+// once before it closes that.
+static int respond_with(struct lws *socket, const char *status, const char *headers,
+                        const char *text, size_t size)
 {
     struct buffer response = {0};
     buffer_extend(&response, LWS_PRE);
-    put_response(&response, status, text);
+    put_head(&response, status, headers, size + 1);
+    buffer_append(&response, text, size);
+    buffer_append_string(&response, "\n");
     if (!response.failed) {
         lws_write(socket, (unsigned char *)response.data + LWS_PRE, response.size - LWS_PRE,
                   LWS_WRITE_HTTP_HEADERS);
     }
     buffer_fini(&response);
     return -1;
+}
+
+static int respond(struct lws *socket, const char *status, const char *text)
+{
+    return respond_with(socket, status, PLAIN_TEXT, text, strlen(text));
 }
 
 static int check_host(struct lws *socket)
@@ -67,7 +81,7 @@ static int check_host(struct lws *socket)
 static int respond_not_found(struct lws *socket)
 {
     return respond(socket, "404 Not Found",
-                   "grd has a WebSocket at " PROTOCOL_PATH ", and /healthz");
+                   "grd has a WebSocket at " PROTOCOL_PATH ", /healthz and /metrics");
 }
 
 // libwebsockets cannot pass a descriptor. Nothing else has been sent on this socket, so it has
@@ -102,6 +116,30 @@ static int respond_with_descriptor(const struct connections *all, struct lws *so
     return -1;
 }
 
+static int respond_with_metrics(const struct connections *all, struct lws *socket)
+{
+    char header[AUTHORIZATION_MAX_SIZE] = "";
+    lws_hdr_copy(socket, header, sizeof(header), WSI_TOKEN_HTTP_AUTHORIZATION);
+    const char *token =
+        strncasecmp(header, BEARER, strlen(BEARER)) == 0 ? header + strlen(BEARER) : "";
+    struct peer peer;
+    struct buffer text = {0};
+    if (!socket_identify(socket, all->admin_group, &peer) ||
+        !api_put_metrics(all->api, peer, token + strspn(token, " "), &text)) {
+        static const char reason[] =
+            "over TCP, send \"Authorization: Bearer TOKEN\"; the daemon's token_file has it";
+        log_warning(LOG_NET, "refused a request for /metrics whose token is missing or wrong");
+        return respond_with(socket, "401 Unauthorized",
+                            PLAIN_TEXT "WWW-Authenticate: Bearer realm=\"grd\"\r\n", reason,
+                            strlen(reason));
+    }
+    int result = text.failed
+                     ? respond(socket, "503 Service Unavailable", "the daemon is short of memory")
+                     : respond_with(socket, "200 OK", METRICS_TEXT, text.data, text.size - 1);
+    buffer_fini(&text);
+    return result;
+}
+
 int http_serve(const struct connections *all, struct lws *socket, const char *path)
 {
     if (check_host(socket)) {
@@ -109,6 +147,9 @@ int http_serve(const struct connections *all, struct lws *socket, const char *pa
     }
     if (strncmp(path, DESCRIPTORS_PATH, strlen(DESCRIPTORS_PATH)) == 0) {
         return respond_with_descriptor(all, socket, path + strlen(DESCRIPTORS_PATH));
+    }
+    if (strcmp(path, "/metrics") == 0) {
+        return respond_with_metrics(all, socket);
     }
     if (strcmp(path, "/healthz") != 0) {
         return respond_not_found(socket);

@@ -1,4 +1,5 @@
-// The configuration file. Sections only group settings, except that `net` under [log] is `log.net`.
+// The configuration file. Sections only group settings, except that `net` under [log] is `log.net`,
+// and that [user NAME] holds that user's limits.
 #include "base/allocate.h"
 #include "daemon/settings/settings.h"
 
@@ -7,6 +8,7 @@
 #include <stdlib.h>
 
 #define MAX_FILE_SIZE MIB
+#define MAX_SECTION_SIZE 49 // inih cuts a longer one short
 
 struct reading {
     struct settings *settings;
@@ -29,6 +31,40 @@ static char *value_text(const char *value)
     return allocated(strndup(value, size));
 }
 
+static bool take_limit(const struct reading *reading, const char *rest, const char *key,
+                       const char *text)
+{
+    rest += strspn(rest, " \t");
+    size_t size = strlen(rest);
+    while (size && strchr(" \t", rest[size - 1])) {
+        size--;
+    }
+    char *user = allocated(strndup(rest, size));
+    bool is_set =
+        user_limits_append(&reading->settings->user_limits, user, key, text, reading->error);
+    free(user);
+    return is_set;
+}
+
+static bool take_setting(const struct reading *reading, const char *section, const char *name,
+                         const char *text)
+{
+    bool may_be_cut = strlen(section) >= MAX_SECTION_SIZE;
+    section += strspn(section, " \t");
+    size_t size = strcspn(section, " \t");
+    if (size == strlen("user") && strncasecmp(section, "user", size) == 0) {
+        return may_be_cut ? FAIL(reading->error, ERROR_BAD_REQUEST,
+                                 "the name in [user NAME] is too long; give the uid")
+                          : take_limit(reading, section + size, name, text);
+    }
+    char *key = allocate_format("%.*s.%s", (int)size, section, name);
+    struct error unknown;
+    bool is_qualified = setting_find(key, &unknown) != NULL;
+    bool is_set = settings_set(reading->settings, is_qualified ? key : name, text, reading->error);
+    free(key);
+    return is_set;
+}
+
 static int take_entry(void *context, const char *section, const char *name, const char *value)
 {
     struct reading *reading = context;
@@ -37,12 +73,7 @@ static int take_entry(void *context, const char *section, const char *name, cons
         return FAIL(reading->error, ERROR_BAD_REQUEST,
                     "%.48s: a quoted value must end with its quote", name);
     }
-    section += strspn(section, " \t");
-    char *key = allocate_format("%.*s.%s", (int)strcspn(section, " \t"), section, name);
-    struct error unknown;
-    bool is_qualified = setting_find(key, &unknown) != NULL;
-    bool is_set = settings_set(reading->settings, is_qualified ? key : name, text, reading->error);
-    free(key);
+    bool is_set = take_setting(reading, section, name, text);
     free(text);
     return is_set;
 }

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void *field_of(const struct setting *setting, const struct settings *settings)
+static void *field_of(const struct setting *setting, const void *settings)
 {
     return (char *)settings + setting->offset;
 }
@@ -27,7 +27,7 @@ void settings_init(struct settings *settings)
 void settings_fini(struct settings *settings)
 {
     for (const struct setting *setting = setting_table; setting->key; setting++) {
-        if (setting->type == SETTING_TEXT) {
+        if (setting->type == SETTING_TEXT || setting->type == SETTING_USERS) {
             free(*(char **)field_of(setting, settings));
         }
     }
@@ -132,6 +132,7 @@ static bool parse_value(const struct setting *setting, const char *text, void *f
     unsigned index = 0;
     switch (setting->type) {
     case SETTING_TEXT:
+    case SETTING_USERS:
         free(*(char **)field);
         *(char **)field = allocate_string(text);
         return true;
@@ -148,9 +149,13 @@ static bool parse_value(const struct setting *setting, const char *text, void *f
     }
 }
 
-bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
+bool setting_parse(const struct setting *setting, void *settings, const char *text,
                    struct error *error)
 {
+    if (setting->type == SETTING_USERS &&
+        !user_limits_read(&(struct user_limits){0}, text, NULL, NULL, error)) {
+        return FAIL_AT(error, "%s: ", setting->key);
+    }
     if (parse_value(setting, text, field_of(setting, settings))) {
         return true;
     }
@@ -162,8 +167,8 @@ bool setting_parse(const struct setting *setting, struct settings *settings, con
     return false;
 }
 
-bool setting_parse_json(const struct setting *setting, struct settings *settings,
-                        const cJSON *value, struct error *error)
+bool setting_parse_json(const struct setting *setting, void *settings, const cJSON *value,
+                        struct error *error)
 {
     struct buffer text = {0};
     if (cJSON_IsNumber(value)) {
@@ -183,13 +188,14 @@ bool settings_set(struct settings *settings, const char *key, const char *text, 
     return setting && setting_parse(setting, settings, text, error);
 }
 
-void setting_put(const struct setting *setting, const struct settings *settings, struct buffer *out,
+void setting_put(const struct setting *setting, const void *settings, struct buffer *out,
                  const char *key)
 {
     const void *field = field_of(setting, settings);
     char octal[24];
     switch (setting->type) {
     case SETTING_TEXT:
+    case SETTING_USERS:
         json_put_string(out, key, *(char *const *)field);
         break;
     case SETTING_FLAG:
@@ -215,6 +221,10 @@ void setting_describe(const struct setting *setting, struct buffer *out)
     switch (setting->type) {
     case SETTING_TEXT:
         buffer_append_string(out, "text");
+        break;
+    case SETTING_USERS:
+        buffer_append_string(out, "entries such as alice memory=4G weight=2 priority=normal, "
+                                  "separated by commas");
         break;
     case SETTING_FLAG:
         buffer_append_string(out, "on or off");

@@ -4,9 +4,11 @@
 #include "base/buffer.h"
 #include "daemon/log.h"
 #include "daemon/sched/policy.h"
+#include "daemon/settings/user_limits.h"
 #include "protocol/json.h"
 
 #define MAX_SETTINGS 128
+#define MAX_SIZE (GIB * 1024 * 1024)
 
 struct settings {
     char *socket;
@@ -24,6 +26,8 @@ struct settings {
     uint64_t device_memory;
     uint64_t host_memory;
     uint64_t user_memory;
+    enum priority user_priority;
+    char *user_limits;
     double pinned_share;
     char *bandwidth_matrix;
     uint64_t cpu_threads;
@@ -68,6 +72,7 @@ struct settings {
 
 enum setting_type {
     SETTING_TEXT,    // char *
+    SETTING_USERS,   // likewise; see user_limits.h
     SETTING_FLAG,    // bool
     SETTING_CHOICE,  // an enum
     SETTING_INTEGER, // uint64_t, as are the next two
@@ -101,11 +106,12 @@ void settings_fini(struct settings *settings);
 
 // Letter case does not matter in keys or choices, nor does '-' against '_'.
 const struct setting *setting_find(const char *key, struct error *error);
-bool setting_parse(const struct setting *setting, struct settings *settings, const char *text,
+// Here and below, `settings` is the struct in which the row's offset lies.
+bool setting_parse(const struct setting *setting, void *settings, const char *text,
                    struct error *error);
 // The same for a JSON string, number or boolean.
-bool setting_parse_json(const struct setting *setting, struct settings *settings,
-                        const cJSON *value, struct error *error);
+bool setting_parse_json(const struct setting *setting, void *settings, const cJSON *value,
+                        struct error *error);
 bool settings_set(struct settings *settings, const char *key, const char *text,
                   struct error *error);
 
@@ -116,7 +122,7 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
 bool settings_choose_paths(struct settings *settings, struct error *error);
 
 // Appends the value as JSON.
-void setting_put(const struct setting *setting, const struct settings *settings, struct buffer *out,
+void setting_put(const struct setting *setting, const void *settings, struct buffer *out,
                  const char *key);
 // Appends what the setting accepts, for people.
 void setting_describe(const struct setting *setting, struct buffer *out);

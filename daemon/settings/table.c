@@ -11,7 +11,6 @@
 #define ANY RANGE(0, 0)
 
 #define LEVELS "error", "warning", "info", "debug"
-#define MAX_SIZE (GIB * 1024 * 1024)
 #define HOUR_MS 3600000
 
 // clang-format off
@@ -50,6 +49,10 @@ const struct setting setting_table[] = {
      "host's.", RANGE(0, MAX_SIZE)},
     {FIELD(user_memory), SETTING_SIZE, LIVE, "0",
      "The quota of a user who has none of their own; 0 for none.", RANGE(0, MAX_SIZE)},
+    {FIELD(user_priority), SETTING_CHOICE, LIVE, "high",
+     "The highest priority of a user who has none of their own.", CHOICES(PRIORITY_CHOICES)},
+    {FIELD(user_limits), SETTING_USERS, LIVE, "",
+     "Users' own memory, weight and priority. Each line of a section [user NAME] adds to it.", ANY},
     {FIELD(pinned_share), SETTING_FRACTION, LIVE, "0.5",
      "The share of a device's memory that all pinned arrays may take.", ANY},
     {FIELD(bandwidth_matrix), SETTING_TEXT, LIVE, "",

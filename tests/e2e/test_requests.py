@@ -118,7 +118,7 @@ def test_a_field_may_not_come_twice(client):
         ("copy", {"from": ref(1, size=1), "to": ref(1)}, r'"from.size" is an unknown field'),
         ("free", {"object": 99}, r"not_found"),
         ("symbol", {"module": 1, "name": "x", "dtype": "int8"}, r"1, which is an array"),
-        ("cancel", {}, r'either "request" or "tag"'),
+        ("cancel", {}, r'exactly one of "request", "tag"'),
         ("subscribe", {"topics": ["news"]}, r'"topics\[0\]" must be one of task, progress'),
     ],
 )

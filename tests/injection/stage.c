@@ -76,7 +76,6 @@ void stage_init(struct stage *stage)
     fake_now_ns = NS_PER_S;
     *stage = (struct stage){0};
     settings_init(&stage->settings);
-    stage->settings.host_memory = MIB;
     stage->settings.log = LEVEL_ERROR;
     settings_apply_log_levels(&stage->settings);
     for (size_t i = 0; i < STAGE_DEVICES; i++) {
@@ -86,6 +85,8 @@ void stage_init(struct stage *stage)
         list_init(&stage->visitors[i].inbox);
     }
     sched_init(&stage->sched, stage->devices, STAGE_DEVICES, &stage->settings.policies, 0);
+    // Only for buffers, since the host has no device.
+    stage->sched.memory.pools[STAGE_DEVICES].budget_bytes = MIB;
     stage->api =
         api_create(&(struct api_options){.settings = &stage->settings, .sched = &stage->sched});
 }

@@ -1,0 +1,47 @@
+// `pin`. An array may come to any device, so each counts against the smallest.
+#include "base/text.h"
+#include "daemon/api/listing.h"
+#include "daemon/api/object.h"
+#include "daemon/api/request.h"
+
+static bool check_room(const struct client *client, const struct array *array, struct error *error)
+{
+    const struct memory *memory = client->account->memory;
+    uint64_t smallest = UINT64_MAX;
+    for (unsigned i = 0; i < memory->device_count; i++) {
+        smallest = min_u64(smallest, memory->pools[i].budget_bytes);
+    }
+    uint64_t allowed = (uint64_t)((double)smallest * client_settings(client)->pinned_share);
+    uint64_t pinned = 0;
+    for (const struct user *user = client->api->users; user; user = user->hh.next) {
+        pinned += user->usage.pinned_bytes;
+    }
+    if (pinned + array->footprint <= allowed) {
+        return true;
+    }
+    api_note_limit(client->api, LIMIT_PINNED_SHARE, client->user);
+    return FAIL(error, ERROR_OUT_OF_MEMORY,
+                "no room for %s: %s of the %s allowed (pinned_share) are pinned",
+                text_size(array->footprint).text, text_size(pinned).text, text_size(allowed).text);
+}
+
+bool serve_pin(struct request *request, struct error *error)
+{
+    struct client *client = request->client;
+    const struct object *object = object_named(client, request->json, OBJECT_ARRAY, error);
+    if (!object) {
+        return FAIL_AT(error, "pin: ");
+    }
+    if (object->handle.listing->user != client->owner) {
+        return FAIL(error, ERROR_FORBIDDEN, "pin: the array is another user's");
+    }
+    struct array *array = object->handle.array;
+    bool is_pinned = !cJSON_IsFalse(json_get(request->json, "pinned"));
+    if (is_pinned && !array->is_pinned && !check_room(client, array, error)) {
+        return FAIL_AT(error, "pin: ");
+    }
+    array_set_pinned(array, is_pinned);
+    sched_poke(client->entity.sched);
+    reply_ok(client, request->id, request->is_quiet);
+    return true;
+}
