@@ -157,16 +157,17 @@ static bool is_heavy(const struct bid *bid, const struct task *task, unsigned lo
     return load * bid->total_weight * seats > (uint64_t)FULL_WIDTH * stake->tenant->weight;
 }
 
+// The other's jobs in flight do not count: the bidder's may be what keeps them from running.
 static bool is_ahead_of(const struct bid *bid, const struct task *other)
 {
     const struct floor *floor = &bid->engine->floor;
     const struct stake *stake = task_stake(other);
     if (stake == bid->stake) {
         return seat_standing(bid->seat, stake) >
-               seat_standing(task_seat(other), stake) + bid->slice;
+               larger(task_seat(other)->tab.clock, stake->pace) + bid->slice;
     }
     return stake_standing(bid->stake, floor) >
-           stake_standing(stake, floor) + bid->slice / bid->stake->tenant->weight;
+           larger(stake->tab.clock, floor->pace) + bid->slice / bid->stake->tenant->weight;
 }
 
 static bool yields_to_line(const struct bid *bid)
@@ -180,7 +181,8 @@ static bool yields_to_line(const struct bid *bid)
         return true;
     }
     list_each(place, &bid->engine->floor.lines[LINE_FOR_TURN], const struct stake_line, link) {
-        if (is_ahead_of(bid, line_first_of(place->stake, LINE_FOR_TURN))) {
+        const struct task *first = line_first_of(place->stake, LINE_FOR_TURN);
+        if (first->entity != bid->task->entity && is_ahead_of(bid, first)) {
             return true;
         }
     }
@@ -203,11 +205,19 @@ static struct company survey(const struct bid *bid)
     for (unsigned i = 0; i < bid->engine->stream_count; i++) {
         const struct stream *stream = &bid->engine->streams[i];
         const struct job *head = list_first(&stream->jobs, struct job, link);
-        if (!head || !head->width || now_ns >= stream->head_since_ns + PATIENCE_NS) {
+        if (!head || !head->width) {
             continue;
         }
         const struct seat *seat = task_seat(head->task);
         bool is_below = stream->priority < bid->task->priority;
+        // One of a lower priority may be old only because it has been starved.
+        uint64_t age_ns =
+            is_below
+                ? (uint64_t)(bid->engine->floor.served_ns[stream->priority] - stream->served_ns)
+                : now_ns - stream->head_since_ns;
+        if (age_ns >= PATIENCE_NS) {
+            continue;
+        }
         if (seat == bid->seat) {
             company.own_load += is_below ? 0 : head->width;
         } else if (is_heavy(bid, head->task, seat->load) &&
@@ -216,7 +226,8 @@ static struct company survey(const struct bid *bid)
             company.is_draining &= now_ns < stream->head_since_ns + TAIL_MAX_AGE_NS;
             rival_backlog += stream->backlog_ns * head->width;
         }
-        company.patience_ns = min_u64(company.patience_ns, stream->head_since_ns + PATIENCE_NS);
+        company.patience_ns =
+            min_u64(company.patience_ns, now_ns + max_u64(PATIENCE_NS - age_ns, NS_PER_MS));
     }
     company.is_draining &= rival_backlog < TAIL_NS * FULL_WIDTH;
     return company;

@@ -3,7 +3,7 @@ add_subdirectory(compile)
 add_subdirectory(cpu)
 add_subdirectory(devices)
 
-foreach(name code deadline earliest placement sched solo verdict)
+foreach(name code deadline evict fair earliest placement sched solo verdict)
     grd_add_test(${name} SOURCES test_${name}.c scene.c LIBRARIES grd_rig)
 endforeach()
 grd_add_test(arena SOURCES test_arena.c LIBRARIES grd_rig)
