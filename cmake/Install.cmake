@@ -39,5 +39,14 @@ install(CODE "
     set(grd_sysconfdir [[${CMAKE_INSTALL_SYSCONFDIR}]])
     include([[${CMAKE_CURRENT_LIST_DIR}/InstallService.cmake]])"
         COMPONENT service)
+
+set(completions ${PROJECT_SOURCE_DIR}/clients/grctl/completions)
+install(FILES ${completions}/grctl.bash RENAME grctl
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT service)
+install(FILES ${completions}/_grctl
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions COMPONENT service)
+install(FILES ${completions}/grctl.fish
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d COMPONENT service)
+
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT service)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT service)

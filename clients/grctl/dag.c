@@ -2,7 +2,9 @@
 // cluster inside it; tasks that have no place yet stand outside.
 #include "base/allocate.h"
 #include "base/text.h"
-#include "clients/grctl/grctl.h"
+#include "clients/grctl/commands.h"
+#include "clients/grctl/filter.h"
+#include "clients/grctl/units.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,17 +69,15 @@ static const char *colour_of(const char *state)
 static void print_node(struct buffer *out, const struct node *node, int indent)
 {
     const cJSON *task = node->task;
-    const char *state = json_get_string(task, "state", "");
+    const char *state = text_of(task, "state");
     buffer_format(out, "%*st%" PRIu64 " [label=\"", indent, "", node->number);
-    append_label_line(out, json_get_string(task, "name", ""));
-    append_label_line(out, json_get_string(task, "tag", ""));
-    buffer_format(out, "client %" PRIu64 ", id %" PRIu64 "\\n%s",
-                  json_get_unsigned(task, "client", 0), json_get_unsigned(task, "id", 0),
-                  json_get_string(task, "code", state));
+    append_label_line(out, text_of(task, "name"));
+    append_label_line(out, text_of(task, "tag"));
+    buffer_format(out, "client %" PRIu64 ", id %" PRIu64 "\\n%s", number_of(task, "client"),
+                  number_of(task, "id"), json_get_string(task, "code", state));
     if (json_get(task, "start_us") && json_get(task, "end_us")) {
-        buffer_format(out, " in %" PRIu64 " us",
-                      json_get_unsigned(task, "end_us", 0) -
-                          json_get_unsigned(task, "start_us", 0));
+        uint64_t duration_us = number_of(task, "end_us") - number_of(task, "start_us");
+        buffer_format(out, " in %s", describe_duration(duration_us).text);
     }
     buffer_format(out, "\", fillcolor=\"%s\"];\n", colour_of(state));
 }
@@ -143,7 +143,7 @@ static void print_dag(struct buffer *out, const cJSON *reply)
         nodes[count++] = (struct node){
             .device = json_get_unsigned(task, "device", NOWHERE),
             .stream = json_get_unsigned(task, "stream", NOWHERE),
-            .number = json_get_unsigned(task, "task", 0),
+            .number = number_of(task, "task"),
             .task = task,
         };
     }
@@ -165,29 +165,12 @@ static void print_dag(struct buffer *out, const cJSON *reply)
     free(nodes);
 }
 
-// Gives 0 for what is no count.
-static uint32_t parse_count(const char *text)
+bool run_dag(struct grctl *grctl)
 {
-    char *end;
-    unsigned long long count = strtoull(text, &end, 10);
-    return *end == '\0' && count <= UINT32_MAX ? (uint32_t)count : 0;
+    struct filter filter = TASK_FILTER;
+    if (!filter_read(&filter, grctl)) {
+        return false;
+    }
+    struct buffer members = filter_members(&filter);
+    return grctl_show(grctl, grctl_ask(grctl, "dag", &members), print_dag);
 }
-
-static bool accepts_dag(const struct arguments *arguments)
-{
-    return arguments->count == 0 || (arguments->count == 1 && parse_count(arguments->words[0]));
-}
-
-static grd_id request_dag(grd_client *client, const struct arguments *arguments)
-{
-    return grd_dag(client, arguments->count ? parse_count(arguments->words[0]) : 0, GRD_WAIT);
-}
-
-const struct command dag_command = {
-    .name = "dag",
-    .usage = "[COUNT]",
-    .help = "draw the newest tasks as Graphviz DOT, by device and stream",
-    .accepts = accepts_dag,
-    .request = request_dag,
-    .print = print_dag,
-};

@@ -1,31 +1,29 @@
 """grctl, for people and for scripts."""
 
-import json
 import re
 import shutil
 import subprocess
-import threading
 import xml.etree.ElementTree as ElementTree
 
 import pytest
-from websockets.sync.server import unix_serve
 
-import schema
-from harness import BIN, wait_until
+from grctl_support import (
+    AWKWARD_NAME,
+    PLAIN_NAME,
+    StandIn,
+    Terminal,
+    grctl,
+    grctl_json,
+    has_controls,
+    rows_of,
+    tables_of,
+)
+from harness import BIN, ROOT, wait_until
 from programs import run
 from toolbox import Toolbox
 from wire import ref
 
-AWKWARD_NAME = 'a"b\\N&lt;\x1b[2J\nc\x9b'
-PLAIN_NAME = 'a"b\\N&lt;\\x1b[2J\\x0ac\\xc2\\x9b'
-
-
-def grctl(daemon, *arguments, status=0):
-    return run("grctl", *arguments, daemon=daemon, status=status)
-
-
-def has_controls(text):
-    return re.search(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", text)
+pytestmark = pytest.mark.cpu
 
 
 def test_status_is_the_default_and_keeps_names_plain(daemon):
@@ -38,7 +36,6 @@ def test_status_is_the_default_and_keeps_names_plain(daemon):
     assert {row[heading.index("NAME") :] for row in rows} >= {PLAIN_NAME, "grctl"}
 
 
-@pytest.mark.cpu
 def test_status_shows_a_fault_with_its_user(start_daemon):
     daemon = start_daemon()
     assert ", 0 restarts\n" in grctl(daemon).stdout and "FAULT" not in grctl(daemon).stdout
@@ -48,9 +45,8 @@ def test_status_shows_a_fault_with_its_user(start_daemon):
     [fault] = client.call("status")["recent_faults"]
 
     text = grctl(daemon).stdout
-    assert ", 1 restart\n" in text and not has_controls(text)
-    heading, row = (re.split(r"  +", line) for line in text.split("\n\n")[-2].splitlines())
-    shown = dict(zip(heading, row, strict=True))
+    assert ", 1 restart (1 fault)\n" in text and not has_controls(text)
+    [shown] = tables_of(text)["FAULT"]
     assert re.fullmatch(r"[\d.]+ \w+", shown.pop("AGO"))
     assert "stray" in shown.pop("CAUSE")
     assert shown == {
@@ -60,22 +56,16 @@ def test_status_shows_a_fault_with_its_user(start_daemon):
 
 
 @pytest.mark.parametrize("is_well", [True, False])
-def test_status_warns_of_draining_and_of_unconfined_compilers(tmp_path, is_well):
-    def answer(connection):
-        connection.recv()
-        connection.send(json.dumps({"id": 0, "ok": True}))
-        connection.recv()
-        status = {"draining": not is_well, "compilers_confined": is_well}
-        connection.send(json.dumps({"id": 1, "ok": True, **status}))
-
-    with unix_serve(answer, str(tmp_path / "socket")) as server:
-        threading.Thread(target=server.serve_forever).start()
-        text = run("grctl", GRD_ADDRESS=tmp_path / "socket").stdout
+def test_status_warns_of_what_is_amiss(tmp_path, is_well):
+    status = {"draining": not is_well, "compilers_confined": is_well}
+    status["devices"] = [{"id": 3} if is_well else {"id": 3, "failure": AWKWARD_NAME}]
+    with StandIn(tmp_path, status=lambda: [status]) as daemon:
+        text = grctl(daemon).stdout
+    assert (f"Device 3 has failed: {PLAIN_NAME}\n" in text) != is_well
     assert ("Draining:" in text) != is_well
     assert ("Warning: compilers are not confined" in text) != is_well
 
 
-@pytest.mark.cpu
 def test_restart_returns_once_it_is_done_or_says_why_not(start_daemon, tmp_path):
     configuration = tmp_path / "grd.conf"
     configuration.write_text("")
@@ -90,16 +80,16 @@ def test_restart_returns_once_it_is_done_or_says_why_not(start_daemon, tmp_path)
     assert daemon.connect().call("status")["restarts"] == 1
 
 
-@pytest.mark.cpu
-def test_restart_and_drain_are_for_administrators(tcp):
-    for command in ("restart", "drain"):
-        assert (
-            "root"
-            in run("grctl", command, status=4, GRD_ADDRESS=tcp.url, GRD_TOKEN=tcp.token).stderr
-        )
+def test_steering_is_for_administrators(tcp, tmp_path):
+    victim = tcp.connect().hello["client"]
+    visitor = {"GRD_ADDRESS": tcp.url, "GRD_TOKEN": tcp.token, "cwd": tmp_path}
+    for command in ("restart", "drain", "set timers on", "limit token weight 9", f"kick {victim}"):
+        assert "root" in run("grctl", *command.split(), status=4, **visitor).stderr
+    assert "administrator" in run("grctl", "trace", status=4, **visitor).stderr
+    assert not list(tmp_path.iterdir())
+    assert [user["USER"] for user in rows_of(run("grctl", "limit", **visitor).stdout)] == ["token"]
 
 
-@pytest.mark.cpu
 @pytest.mark.parametrize("timeout", ["0", "0.05", "50ms", "0.001min"])
 def test_drain_counts_the_clients_that_it_cuts_off(start_daemon, timeout):
     daemon = start_daemon(drain_timeout_ms=1000000)
@@ -108,7 +98,6 @@ def test_drain_counts_the_clients_that_it_cuts_off(start_daemon, timeout):
     assert daemon.process.wait(30) == 0
 
 
-@pytest.mark.cpu
 def test_drain_waits_for_a_client_to_leave(tcp):
     client = tcp.connect()
     command = [BIN / "grctl", "drain"]
@@ -124,11 +113,24 @@ def test_drain_waits_for_a_client_to_leave(tcp):
 
 def test_json_is_the_daemons_reply(daemon):
     daemon.connect(name=AWKWARD_NAME)
-    text = run("grctl", "status", "--json", "--address", daemon.socket).stdout
-    assert not has_controls(text)
-    status = json.loads(text)
-    schema.check(status, "status")
+    status = grctl_json(daemon, like="status")
     assert AWKWARD_NAME in [client["name"] for client in status["clients"]]
+    assert list(grctl_json(daemon, "clients")) == ["clients"]
+    assert grctl_json(daemon, "get", "execution") == {"key": "execution", "value": "async"}
+    assert run("grctl", "get", "execution", "--address", daemon.socket).stdout == "async\n"
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_columns_line_up_whatever_their_characters(tmp_path, locale):
+    # Two columns each, none for the accent, and too many.
+    users = {"模型": 4, "e\u0301": 1, "x" * 40: 32, "模" * 20: 31}
+    clients = [{"id": 1, "user": user, "name": "end"} for user in users]
+    with StandIn(tmp_path, status=lambda: [{"clients": clients}]) as daemon:
+        heading, *rows = grctl(daemon, "clients", LC_ALL=locale).stdout.splitlines()
+    cells = [row.split()[1] for row in rows]
+    assert cells == ["模型", "e\u0301", "x" * 29 + "...", "模" * 14 + "..."]
+    for row, cell, width in zip(rows, cells, users.values(), strict=True):
+        assert row.index("end") - len(cell) + width == heading.index("NAME")
 
 
 def test_get_and_set(start_daemon):
@@ -138,11 +140,35 @@ def test_get_and_set(start_daemon):
     assert daemon.connect().call("get", key="execution")["value"] == "sync"
     assert grctl(daemon, "set", "timers=on").stdout == "timers = on\n"
     assert grctl(daemon, "set", "max_streams", "3").stdout == "max_streams = 3\n"
+    assert grctl(daemon, "set", "user_memory", "4G").stdout == "user_memory = 4.0 GiB\n"
+    assert grctl(daemon, "get", "user_memory").stdout == f"{4 << 30}\n"
 
     keys = [setting["key"] for setting in daemon.connect().call("get")["settings"]]
-    rows = grctl(daemon, "get").stdout.splitlines()[1:]
-    assert [row.split()[0] for row in rows] == keys
-    assert rows[keys.index("execution")].split()[1:3] == ["sync", "yes"]
+    rows = {row["SETTING"]: row for row in rows_of(grctl(daemon, "get").stdout)}
+    assert list(rows) == keys
+    assert (rows["execution"]["VALUE"], rows["execution"]["LIVE"]) == ("sync", "yes")
+    assert rows["execution"]["MEANING"].endswith("Takes async or sync.")
+    assert rows["user_memory"]["VALUE"] == "4.0 GiB"
+
+
+def test_a_mistyped_setting_gets_the_choices(daemon):
+    settings = daemon.connect().call("get")["settings"]
+
+    def choices(*arguments):
+        complaint = grctl(daemon, *arguments, status=5).stderr
+        assert "the nearest is placement" in complaint
+        return complaint.strip().split("choose from ")[1].split(", ")
+
+    assert choices("get", "placment") == [setting["key"] for setting in settings]
+    assert choices("set", "placment=x") == [row["key"] for row in settings if row["live"]]
+
+
+def test_a_terminal_gets_the_meanings_wrapped(daemon):
+    with Terminal(BIN / "grctl", "get", environment=daemon.environment()) as terminal:
+        heading, *lines = terminal.expect("log.api ").splitlines()[:-1]
+    continued = [line for line in lines if line.startswith(" ")]
+    assert {len(line) - len(line.lstrip()) for line in continued} == {heading.index("MEANING")}
+    assert all(len(line) <= 80 or " " not in line[heading.index("MEANING") :] for line in lines)
 
 
 def test_published_lists_names_plainly_and_unpublish_withdraws_one(start_daemon):
@@ -156,20 +182,19 @@ def test_published_lists_names_plainly_and_unpublish_withdraws_one(start_daemon)
 
     text = grctl(daemon, "published").stdout
     assert not has_controls(text)
-    heading, first, second = (re.split(r"  +", row.strip()) for row in text.splitlines())
-    owner = {"CLIENT": str(client.hello["client"]), "USER": first[heading.index("USER")]}
-    assert dict(zip(heading, first, strict=True)) == {
+    first, second = rows_of(text)
+    owner = {"CLIENT": str(client.hello["client"]), "USER": first["USER"]}
+    assert first == {
         **{"DTYPE": "float32", "SHAPE": "512 x 1024", "ORDER": "F", "SIZE": "2.0 MiB"},
         **{"VERSION": "1", "FLAGS": "writable,keep,exportable", "NAME": PLAIN_NAME, **owner},
     }
-    assert dict(zip(heading, second, strict=True)) == {
+    assert second == {
         **{"DTYPE": "int8", "SHAPE": "scalar", "ORDER": "C", "SIZE": "1 B"},
         **{"VERSION": "0", "FLAGS": "-", "NAME": "-scalar", **owner},
     }
 
     assert grctl(daemon, "unpublish", "--", "-scalar").stdout == ""
-    listing = json.loads(grctl(daemon, "--json", "published").stdout)
-    schema.check(listing, "published")
+    listing = grctl_json(daemon, "published", like="published")
     assert [array["name"] for array in listing["arrays"]] == [AWKWARD_NAME]
 
 
@@ -185,8 +210,8 @@ def drawing(start_daemon):
         client.request("copy", **{"from": ref(a), "to": ref(b)}),
     ]
     client.wait(client.send_batch(requests)[-1])
-    assert grctl(daemon, "dag", 1).stdout.count("fillcolor") == 1
-    assert "->" not in grctl(daemon, "dag", 1).stdout
+    assert grctl(daemon, "dag", "-n", 1).stdout.count("fillcolor") == 1
+    assert "->" not in grctl(daemon, "dag", "-n", 1).stdout
     return grctl(daemon, "dag").stdout, client.call("dag")["tasks"]
 
 
@@ -210,17 +235,39 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["get", "nonsense"], 1, "nonsense"),
-        (["set", "execution", "maybe"], 1, "async"),
-        (["stats!"], 2, "choose from status, get, set, dag"),
-        (["set", "execution"], 2, "Usage: grctl set KEY VALUE"),
-        (["dag", "many"], 2, "Usage: grctl dag [COUNT]"),
+        (["set", "execution", "maybe"], 1, "async or sync"),
+        (["set", "devices", "cpu"], 1, "when the daemon starts"),
+        (["limit", "token", "memory", "4X"], 1, "4X"),
+        (["trace", "-o", "/dev/null/x"], 1, "cannot write /dev/null/x: Not a directory"),
+        (["trace", "1ms", "-o", "/dev/full"], 1, "cannot write /dev/full: No space left"),
+        (["stats\x1b"], 2, '"stats\\x1b"; choose from status, top, devices'),
+        (["set", "execution"], 2, "it takes async or sync\nUsage: grctl set KEY VALUE"),
+        (["dag", "-n", "many"], 2, '--count cannot be "many"'),
+        (["tasks", "-n", "1025"], 2, "at most 1024"),
+        (["top", "-n", "0"], 2, "above 0"),
+        (["top", "-i", "0"], 2, "from 10ms"),
+        (["top", "--interval"], 2, "--interval needs a value"),
+        (["status", "--count", "1"], 2, "status does not take --count"),
         (["unpublish"], 2, "Usage: grctl unpublish NAME"),
-        (["unpublish", "no such name"], 1, "no such name"),
-        (["restart", "now"], 2, "Usage: grctl restart"),
-        *[(["drain", time], 2, "[TIMEOUT]") for time in ("", "soon", "5x", "1e3", "0x5", "9999h")],
-        (["--loud"], 2, "--help"),
+        (["restart", "now"], 2, 'restart did not expect "now"'),
+        (["cancel"], 2, "either TASK or --client"),
+        (["cancel", "1", "--client", "1"], 2, "either TASK or --client"),
+        (["kick", "1x"], 2, "whole number"),
+        (["kick", "9" * 30], 2, "as large as"),
+        (["limit", "token", "wait", "2"], 2, "choose from memory, weight, priority, reset"),
+        (["limit", "token", "priority=top"], 2, "choose from low, normal, high"),
+        (["limit", "token", "memory"], 2, "a size such as 4G"),
+        (["limit", "token", "weight=1", "weight=2"], 2, "given twice"),
+        (["limit", "token", "reset=no"], 2, "reset takes no value"),
+        *[(["drain", time], 2, "such as 500ms") for time in ("", "5x", "1e3", "0x5", "9999h")],
+        (["--loud"], 2, "choose from --address, --json"),
+        (["--json=no"], 2, "--json takes no value"),
         (["--address", "/dev/null/grd"], 3, "cannot reach grd at /dev/null/grd"),
+        (["top", "--address", "/dev/null/grd"], 3, "cannot reach grd"),
+        (["unpublish", "no such name"], 5, "no such name"),
+        (["kick", "999999"], 5, "999999"),
+        (["cancel", "--client", "999999"], 5, "999999"),
+        (["limit", "no such user"], 5, "no such user"),
     ],
 )
 def test_failures_have_their_own_status(daemon, arguments, status, message):
@@ -229,14 +276,13 @@ def test_failures_have_their_own_status(daemon, arguments, status, message):
     assert result.stdout == ""
 
 
-def test_help_needs_no_daemon():
-    assert re.findall(r"^  (\w+)", run("grctl", "--help").stdout, re.M) == [
-        "status",
-        "get",
-        "set",
-        "dag",
-        "published",
-        "unpublish",
-        "restart",
-        "drain",
-    ]
+def test_the_help_needs_no_daemon_and_matches_the_manual():
+    text = run("grctl", "--help").stdout
+    assert max(map(len, text.splitlines())) <= 80
+    manual = (ROOT / "docs/grctl.md").read_text()
+    commands = re.findall(r"^  (\w+)", text, re.M)
+    assert commands == re.findall(r"^\| \[?`([a-z]+)", manual.split("\n## ")[0], re.M)
+    assert [option for option in re.findall(r"--\w+", text) if f"`{option}" not in manual] == []
+    usage = "Usage: grctl top [--count COUNT] [--interval TIME]\n"
+    assert run("grctl", "top", "--help").stdout.startswith(usage)
+    assert run("grctl", "help", "top").stdout.startswith(usage)
