@@ -1,25 +1,16 @@
 #include "daemon/sched/forecast.h"
 
+#include "daemon/sched/family.h"
 #include "daemon/sched/history.h"
 #include "daemon/sched/sched.h"
+#include "daemon/sched/width.h"
 
-#include <math.h>
 
-// To make a client's first slab on a device, or one more.
+
+// To make one.
 #define SLAB_NS (200 * NS_PER_US)
-
-double forecast_width(const struct task *task, unsigned device)
-{
-    const struct device_info *info = &task->entity->sched->engines[device].device->info;
-    const struct launch *l = &task->job.command.launch;
-    if (task->kind != TASK_LAUNCH || !info->multiprocessors) {
-        return 1;
-    }
-    double blocks = (double)l->grid[0] * l->grid[1] * l->grid[2];
-    double threads = (double)l->block[0] * l->block[1] * l->block[2];
-    return fmin(1, blocks * (info->full_threads ? fmin(1, threads / info->full_threads) : 1) /
-                       info->multiprocessors);
-}
+// How long a peak is remembered beyond the time that it takes to work off.
+#define PEAK_MEMORY_NS (100 * NS_PER_MS)
 
 static bool repeats_array(const struct node *node, size_t index)
 {
@@ -47,12 +38,8 @@ struct need forecast_need(const struct task *task, unsigned device)
 // The parts of one GPU share its link to the host, which is booked on the first of them.
 static struct backlog *backlog_of(const struct sched *sched, unsigned device, enum lane lane)
 {
-    unsigned family = sched->engines[device].device->info.family;
-    unsigned owner = family && lane == LANE_UPLOADS ? 0 : device;
-    while (sched->engines[owner].device->info.family != family) {
-        owner++;
-    }
-    return &sched->engines[owner].outlook.lanes[lane];
+    struct engine *engine = &sched->engines[device];
+    return &(lane == LANE_UPLOADS ? family_member_from(engine, 0) : engine)->outlook.lanes[lane];
 }
 
 // What is booked may wait for parents and leave gaps, but holds nothing up for longer than it
@@ -65,12 +52,12 @@ static uint64_t lane_start_ns(const struct sched *sched, unsigned device, enum l
 }
 
 // Kernels that are long overdue will probably run for long yet.
-static uint64_t overrun_ns(const struct sched *sched, unsigned device, double width)
+static uint64_t overrun_ns(const struct sched *sched, unsigned device, unsigned width)
 {
     const struct outlook *outlook = &sched->engines[device].outlook;
     const struct backlog *backlog = &outlook->lanes[LANE_KERNELS];
     uint64_t due_ns = max_u64(backlog->free_ns, outlook->progress_ns) + LONG_WORK_NS;
-    bool is_in_the_way = backlog->work_ns && outlook->width + width > 1;
+    bool is_in_the_way = outlook->width + width > FULL_WIDTH;
     return is_in_the_way && sched->now_ns > due_ns ? sched->now_ns - due_ns : 0;
 }
 
@@ -129,6 +116,8 @@ static uint64_t add_moves(const struct links *links, const struct use *use, unsi
             unsigned from = links_nearest(links, validity->devices, device);
             uint64_t time_ns = links_transfer_ns(links, from, device, size);
             bool is_peer = from != links->host && links_are_direct(links, from, device);
+            // What is on its way is in a backlog already, and only a trip is left to add.
+            time_ns = validity->arriving & DEVICE_BIT(device) ? min_u64(time_ns, TRIP_NS) : time_ns;
             work_ns[is_peer ? LANE_PEERS : LANE_UPLOADS] += time_ns;
             sum_ns += time_ns;
         }
@@ -163,12 +152,15 @@ static uint64_t eviction_ns(const struct sched *sched, unsigned device, uint64_t
            links_transfer_ns(links, links->host, device, lacking_bytes - room_bytes);
 }
 
+// A further slab counts only for a write. A kernel's would part it from its inputs for good, to save
+// what a client that grows pays once on any device.
 static uint64_t slab_ns(const struct task *task, unsigned device, uint64_t lacking_bytes)
 {
-    for (size_t i = 0; i < task->node.use_count && lacking_bytes; i++) {
-        if (!task->node.uses[i].is_token) {
-            const struct arena *arena = &use_array(&task->node.uses[i])->account->arenas[device];
-            return lacking_bytes > arena->slab_bytes - arena->block_bytes ? SLAB_NS : 0;
+    task_each_array(array, task) {
+        const struct arena *arena = &array->account->arenas[device];
+        bool is_full = lacking_bytes > arena->slab_bytes - arena->block_bytes;
+        if (task->kind == TASK_WRITE ? is_full : !arena->slab_bytes) {
+            return SLAB_NS;
         }
     }
     return 0;
@@ -246,27 +238,41 @@ struct prediction forecast_predict(const struct task *task, unsigned device)
     uint64_t fresh_ns = haul.fresh_ns ? heard_ns + haul.fresh_ns + TRIP_NS : heard_ns;
     uint64_t settled_ready_ns = max_u64(parents.here_ns, fresh_ns) + room_ns;
     uint64_t ready_ns = settled_ready_ns;
-    prediction.moves_data = haul.fresh_ns || haul.settled_ns;
-    if (prediction.moves_data) {
+    prediction.haul_ns = haul.fresh_ns + haul.settled_ns;
+    if (prediction.haul_ns) {
         uint64_t written_ns = haul.fresh_ns || !sched->policies->prefetch ? heard_ns : 0;
         ready_ns = max_u64(ready_ns, queue_moves(sched, &prediction, haul, written_ns) + room_ns);
     }
     prediction.setup_ns = slab_ns(task, device, lacking_bytes);
 
-    bool is_on_kernels =
-        task->kind == TASK_LAUNCH || task->kind == TASK_FILL || task->kind == TASK_COPY;
-    if (is_on_kernels || task->kind == TASK_WRITE) {
-        enum lane lane = is_on_kernels ? LANE_KERNELS : LANE_UPLOADS;
-        double width = is_on_kernels ? forecast_width(task, device) : 1;
-        forecast->width = is_on_kernels ? width : 0;
-        forecast->work_ns[lane] = (uint64_t)ceil((double)prediction.duration_ns * width);
+    forecast->width = task_width(task, &sched->engines[device].device->info);
+    if (forecast->width || task->kind == TASK_WRITE) {
+        enum lane lane = forecast->width ? LANE_KERNELS : LANE_UPLOADS;
+        uint64_t width = forecast->width ? forecast->width : FULL_WIDTH;
+        forecast->work_ns[lane] = prediction.duration_ns * width / FULL_WIDTH;
         prediction.settled_end_ns = queue_task(task, &prediction, lane, settled_ready_ns);
         forecast->end_ns = queue_task(task, &prediction, lane, ready_ns);
+        prediction.wait_ns = forecast->end_ns - ready_ns - prediction.duration_ns;
     } else {
         prediction.settled_end_ns = settled_ready_ns + prediction.duration_ns;
         forecast->end_ns = ready_ns + prediction.duration_ns;
     }
     return prediction;
+}
+
+uint64_t forecast_peak_ns(const struct engine *engine)
+{
+    return engine->sched->now_ns < engine->outlook.peak_until_ns ? engine->outlook.peak_ns : 0;
+}
+
+static void note_peak(struct engine *engine, uint64_t work_ns)
+{
+    // One that is nearly reached again lives on, or it would lapse in the middle of a round.
+    uint64_t peak_ns = forecast_peak_ns(engine);
+    if (work_ns >= peak_ns - peak_ns / 4) {
+        engine->outlook.peak_ns = max_u64(peak_ns, work_ns);
+        engine->outlook.peak_until_ns = engine->sched->now_ns + work_ns + PEAK_MEMORY_NS;
+    }
 }
 
 void forecast_book(struct task *task)
@@ -284,6 +290,7 @@ void forecast_book(struct task *task)
             uint64_t pushed_ns = backlog->work_ns ? backlog->free_ns : 0;
             backlog->free_ns = max_u64(pushed_ns, prediction.lane_ends_ns[lane]);
             backlog->work_ns += work_ns;
+ note_peak(task->engine, backlog->work_ns);
         }
     }
 }
@@ -299,8 +306,7 @@ void forecast_drop(struct task *task)
         backlog_of(sched, forecast->device, lane)->work_ns -= forecast->work_ns[lane];
     }
     struct outlook *outlook = &sched->engines[forecast->device].outlook;
-    // Rounding must not add up over a long life.
-    outlook->width = outlook->lanes[LANE_KERNELS].work_ns ? outlook->width - forecast->width : 0;
+    outlook->width -= forecast->width;
     outlook->progress_ns = sched->now_ns;
     *forecast = (struct forecast){0};
 }

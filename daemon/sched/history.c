@@ -1,7 +1,7 @@
 #include "daemon/sched/history.h"
 
 #include "daemon/sched/code.h"
-#include "daemon/sched/forecast.h"
+#include "daemon/sched/width.h"
 
 #include <string.h>
 
@@ -37,7 +37,7 @@ static bool are_alike(const struct device_info *left, const struct device_info *
 static double multiprocessors_used(const struct task *task, unsigned device)
 {
     const struct device_info *info = info_of(task, device);
-    return forecast_width(task, device) * (double)max_u64(1, info->multiprocessors);
+    return task_width(task, info) * (double)max_u64(1, info->multiprocessors);
 }
 
 static uint64_t guess_ns(const struct task *task, unsigned device)

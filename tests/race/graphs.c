@@ -271,12 +271,12 @@ static void write_add(struct script *script, uint64_t length)
 }
 
 const struct graph graphs[] = {
-    {"vec", write_vec, {16 << 20, 64 << 10}, false},
-    {"bs", write_bs, {8 << 20, 32 << 10}, false},
-    {"ml", write_ml, {4 << 20, 16 << 10}, false},
-    {"cg", write_cg, {32 << 10, 2 << 10}, false},
-    {"mul", write_mul, {32 << 10, 2 << 10}, false},
-    {"chain", write_chain, {4 << 20, 4 << 10}, true},
-    {"add", write_add, {16 << 20, 16 << 10}, true},
+    {"vec", write_vec, {16 << 20, 1 << 20, 64 << 10}, false},
+    {"bs", write_bs, {8 << 20, 512 << 10, 32 << 10}, false},
+    {"ml", write_ml, {4 << 20, 256 << 10, 16 << 10}, false},
+    {"cg", write_cg, {32 << 10, 8 << 10, 2 << 10}, false},
+    {"mul", write_mul, {32 << 10, 8 << 10, 2 << 10}, false},
+    {"chain", write_chain, {4 << 20, 128 << 10, 4 << 10}, true},
+    {"add", write_add, {16 << 20, 512 << 10, 16 << 10}, true},
     {0},
 };

@@ -1,10 +1,11 @@
-// The partitioned workloads that are raced, each at two sizes.
+// The partitioned workloads that are raced, each at three sizes.
 #pragma once
 
 #include "tests/race/script.h"
 
 enum size {
     SIZE_LARGE,
+    SIZE_MEDIUM, // the geometric mean of the others
     SIZE_SMALL,
     SIZE_COUNT,
 };

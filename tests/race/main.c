@@ -1,6 +1,8 @@
 // Races the placement policies on a simulated host of eight V100s, and prints their speeds as a
 // table for docs/placement.md. It fails if earliest-finish misses a target. Simulated time depends
 // on nothing but the code, so the outcome is the same on every machine.
+//
+// `test_race GRAPH LENGTH` prints one row, of any size, and holds it against no target.
 #include "tests/race/graphs.h"
 #include "tests/race/run.h"
 
@@ -14,18 +16,21 @@
 #define SHARE_OF_BEST 0.95
 #define SHARE_OF_ONE_DEVICE 0.995
 
+// So that every graph divides into its blocks.
+#define MIN_LENGTH 16
+
 static const char *const policy_names[PLACEMENT_COUNT] = {PLACEMENT_CHOICES};
-static const char *const size_names[SIZE_COUNT] = {"large", "small"};
+static const char *const size_names[SIZE_COUNT] = {"large", "medium", "small"};
 
 struct row {
     double one_device_ms;
     double speeds[PLACEMENT_COUNT];
 };
 
-static struct row race(const struct graph *graph, enum size size)
+static struct row race(const struct graph *graph, uint64_t length)
 {
     struct script script = {0};
-    graph->write(&script, graph->lengths[size]);
+    graph->write(&script, length);
     double one_device_ns = (double)run_script_ns(&script, PLACEMENT_SINGLE_GPU, 1);
     struct row row = {.one_device_ms = one_device_ns / NS_PER_MS};
     for (enum placement policy = 0; policy < PLACEMENT_COUNT; policy++) {
@@ -39,7 +44,7 @@ static struct row race(const struct graph *graph, enum size size)
 static void print_head(void)
 {
     printf("Simulated, not measured: speed on eight V100s over speed on one.\n\n");
-    printf("| Graph       | One device |");
+    printf("| Graph          | One device |");
     for (enum placement policy = 0; policy < PLACEMENT_COUNT; policy++) {
         printf(" %s |", policy_names[policy]);
     }
@@ -56,6 +61,12 @@ static void print_speeds(const struct row *row)
         printf(" %*.2f |", (int)strlen(policy_names[policy]), row->speeds[policy]);
     }
     printf("\n");
+}
+
+static void print_row(const char *name, const struct row *row)
+{
+    printf("| %-14s | %7.1f ms |", name, row->one_device_ms);
+    print_speeds(row);
 }
 
 static double best_classic_speed(const struct row *row)
@@ -87,9 +98,8 @@ static bool race_group(bool is_trap, struct row *mean)
         for (enum size size = 0; size < SIZE_COUNT && graph->is_trap == is_trap; size++) {
             char name[32];
             snprintf(name, sizeof(name), "%s %s", graph->name, size_names[size]);
-            struct row row = race(graph, size);
-            printf("| %-11s | %7.1f ms |", name, row.one_device_ms);
-            print_speeds(&row);
+            struct row row = race(graph, graph->lengths[size]);
+            print_row(name, &row);
             double rival = is_trap ? 0 : SHARE_OF_BEST * best_classic_speed(&row);
             has_passed &= reaches(&row, fmax(rival, SHARE_OF_ONE_DEVICE), name);
             for (enum placement policy = 0; policy < PLACEMENT_COUNT; policy++) {
@@ -104,14 +114,48 @@ static bool race_group(bool is_trap, struct row *mean)
     return has_passed;
 }
 
-int main(void)
+static bool race_one(const char *name, const char *length_text)
+{
+    const struct graph *graph = graphs;
+    while (graph->name && strcmp(graph->name, name) != 0) {
+        graph++;
+    }
+    char *end = NULL;
+    uint64_t length = strtoull(length_text, &end, 10);
+    if (!graph->name || *end || length < MIN_LENGTH || length % MIN_LENGTH ||
+        length > graph->lengths[SIZE_LARGE]) {
+        return false;
+    }
+    struct row row = race(graph, length);
+    print_head();
+    print_row(name, &row);
+    return true;
+}
+
+static bool race_all(void)
 {
     struct row mean = {0};
     print_head();
     bool has_passed = race_group(false, &mean);
-    printf("| Geometric mean |         |");
+    printf("| Geometric mean |            |");
     print_speeds(&mean);
     has_passed &= reaches(&mean, nextafter(best_classic_speed(&mean), INFINITY), "the mean");
     has_passed &= race_group(true, &mean);
-    return has_passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return has_passed;
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 1) {
+        return race_all() ? EXIT_SUCCESS : EXIT_FAILURE;
+    }
+    if (count == 3 && race_one(arguments[1], arguments[2])) {
+        return EXIT_SUCCESS;
+    }
+    fprintf(stderr, "usage: test_race [GRAPH LENGTH]\nLENGTH is a multiple of %d, and at most:\n",
+            MIN_LENGTH);
+    for (const struct graph *graph = graphs; graph->name; graph++) {
+        fprintf(stderr, "  %-5s  %ju\n", graph->name, graph->lengths[SIZE_LARGE]);
+    }
+    return EXIT_FAILURE;
 }

@@ -17,6 +17,7 @@ static void begin(struct scene *scene, unsigned device_count, uint32_t multiproc
     info.multiprocessors = multiprocessors;
     scene_init(scene, device_count, &info);
     scene->rig.policies.placement = PLACEMENT_EARLIEST_FINISH;
+    scene->rig.policies.peer_copies = false;
     history_record(history_of(scene, 0, KERNEL_SHORT), SHORT_NS);
     history_record(history_of(scene, 0, KERNEL_LONG), LONG_NS);
 }
@@ -113,7 +114,7 @@ static void data_moves_only_if_that_is_sooner_than_waiting(void **state)
         begin(&scene, 2, 1);
         put(&scene, 'a', 0);
         // It goes through the host, so over two links.
-        set_transfer_time(&scene, is_fast ? LONG_NS * 4 / 10 : LONG_NS * 9 / 10);
+        set_transfer_time(&scene, is_fast ? LONG_NS * 3 / 10 : LONG_NS * 6 / 10);
         assert_int_equal(place(&scene, KERNEL_LONG, "~a"), 0);
         assert_int_equal(place(&scene, KERNEL_LONG, "~a"), is_fast);
         scene_fini(&scene);
@@ -141,6 +142,44 @@ static void data_that_is_used_again_and_again_moves_in_the_end(void **state)
     scene_fini(&scene);
 }
 
+static void data_does_not_flee_to_a_device_that_was_just_as_busy(void **state)
+{
+    (void)state;
+    for (unsigned is_long_ago = 0; is_long_ago < 2; is_long_ago++) {
+        struct scene scene;
+        begin(&scene, 2, 1);
+        put(&scene, 'a', 0);
+        put(&scene, 'b', 1);
+        set_transfer_time(&scene, LONG_NS / 10);
+        assert_int_equal(place(&scene, KERNEL_LONG, "~b"), 1);
+        rig_drain(&scene.rig);
+        scene_wait(&scene, is_long_ago ? NS_PER_S : LONG_NS);
+        assert_int_equal(place(&scene, KERNEL_LONG, "~a"), 0);
+        assert_int_equal(place(&scene, KERNEL_LONG, "~a"), is_long_ago);
+        scene_fini(&scene);
+    }
+}
+
+static void brief_work_that_is_fed_from_home_comes_home(void **state)
+{
+    (void)state;
+    struct scene scene;
+    begin(&scene, 2, 1);
+    scene.arrays['b' - 'a'] = sim_array_create(scene.client, 64 * KIB);
+    scene.arrays['c' - 'a'] = sim_array_create(scene.client, 128 * KIB);
+    put(&scene, 'b', 1);
+    put(&scene, 'c', 0);
+    set_transfer_time(&scene, 4 * NS_PER_US);
+    unsigned rounds = 0;
+    for (bool is_home = false; !is_home && rounds < 100; rounds++) {
+        put(&scene, 'a', 0);
+        is_home = place(&scene, KERNEL_SHORT, "~a~b") == 0;
+        rig_drain(&scene.rig);
+    }
+    assert_in_range(rounds, 3, 20);
+    scene_fini(&scene);
+}
+
 static void a_full_device_is_passed_over(void **state)
 {
     (void)state;
@@ -157,15 +196,33 @@ static void a_full_device_is_passed_over(void **state)
     }
 }
 
-static void two_writes_stay_together_and_a_third_spreads(void **state)
+static void two_writes_stay_together_and_a_third_spreads_for_a_large_gain(void **state)
+{
+    (void)state;
+    for (unsigned is_slow = 0; is_slow < 2; is_slow++) {
+        struct scene scene;
+        begin(&scene, 2, 1);
+        set_transfer_time(&scene, (is_slow ? 10 : 1) * NS_PER_MS);
+        assert_int_equal(place_write(&scene, 'a'), 0);
+        assert_int_equal(place_write(&scene, 'b'), 0);
+        assert_int_equal(place_write(&scene, 'c'), is_slow);
+        scene_fini(&scene);
+    }
+}
+
+static void writes_that_had_to_be_gathered_through_the_host_stay_together(void **state)
 {
     (void)state;
     struct scene scene;
     begin(&scene, 2, 1);
-    set_transfer_time(&scene, NS_PER_MS);
-    assert_int_equal(place_write(&scene, 'a'), 0);
-    assert_int_equal(place_write(&scene, 'b'), 0);
-    assert_int_equal(place_write(&scene, 'c'), 1);
+    set_transfer_time(&scene, 10 * NS_PER_MS);
+    for (unsigned round = 0; round < 4; round++) {
+        assert_int_equal(place_write(&scene, 'a'), 0);
+        assert_int_equal(place_write(&scene, 'b'), 0);
+        assert_int_equal(place_write(&scene, 'c'), round == 0);
+        assert_int_equal(place(&scene, KERNEL_SHORT, "~a~b~c"), 0);
+        rig_drain(&scene.rig);
+    }
     scene_fini(&scene);
 }
 
@@ -176,7 +233,7 @@ static void parts_of_one_gpu_share_its_link(void **state)
     begin(&scene, 2, 1);
     scene.rig.devices[0]->device.info.family = 1;
     scene.rig.devices[1]->device.info.family = 1;
-    set_transfer_time(&scene, NS_PER_MS);
+    set_transfer_time(&scene, 10 * NS_PER_MS);
     for (const char *name = "abcdef"; *name; name++) {
         assert_int_equal(place_write(&scene, *name), 0);
     }
@@ -192,6 +249,23 @@ static void a_write_goes_where_the_old_data_was(void **state)
     put(&scene, 'b', 0);
     put(&scene, 'c', 2);
     assert_int_equal(place_write(&scene, 'c'), 2);
+    scene_fini(&scene);
+}
+
+static void a_write_goes_where_the_old_data_was_taken(void **state)
+{
+    (void)state;
+    struct scene scene;
+    begin(&scene, 2, 1);
+    scene.arrays[0] = sim_array_create(scene.client, 256 * KIB);
+    put(&scene, 'a', 0);
+    scene.rig.policies.placement = PLACEMENT_ROUND_ROBIN;
+    scene.rig.sched.turn = 1;
+    assert_int_equal(place(&scene, KERNEL_SHORT, "~a"), 1);
+    rig_drain(&scene.rig);
+    put(&scene, 'b', 0);
+    scene.rig.policies.placement = PLACEMENT_EARLIEST_FINISH;
+    assert_int_equal(place_write(&scene, 'a'), 1);
     scene_fini(&scene);
 }
 
@@ -240,22 +314,22 @@ static void bookings_end_with_their_tasks(void **state)
 {
     (void)state;
     struct scene scene;
-    begin(&scene, 2, 3);
+    begin(&scene, 2, 4);
     scene.rig.policies.placement = PLACEMENT_ROUND_ROBIN;
     place_write(&scene, 'a');
     struct record *waiting = scene_launch(&scene, scene.client, KERNEL_LONG, "a");
     struct outlook *outlook = &waiting->task->engine->outlook;
-    assert_in_range(outlook->lanes[LANE_KERNELS].work_ns, LONG_NS / 3, LONG_NS / 3 + 1);
+    assert_int_equal(outlook->lanes[LANE_KERNELS].work_ns, LONG_NS / 4);
     // Placed again, it is booked once.
     waiting->task->devices = DEVICE_BIT(waiting->task->engine->index);
     policy_place(waiting->task);
-    assert_in_range(outlook->lanes[LANE_KERNELS].work_ns, LONG_NS / 3, LONG_NS / 3 + 1);
+    assert_int_equal(outlook->lanes[LANE_KERNELS].work_ns, LONG_NS / 4);
     assert_true(record_cancel(waiting));
     scene_launch(&scene, scene.client, KERNEL_SHORT, "b");
     rig_drain(&scene.rig);
     for (unsigned i = 0; i < 2; i++) {
         outlook = &scene.rig.sched.engines[i].outlook;
-        assert_true(outlook->width == 0);
+        assert_int_equal(outlook->width, 0);
         for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
             assert_int_equal(outlook->lanes[lane].work_ns, 0);
         }
@@ -281,10 +355,14 @@ int main(void)
         cmocka_unit_test(a_chain_stays_with_its_parents),
         cmocka_unit_test(data_moves_only_if_that_is_sooner_than_waiting),
         cmocka_unit_test(data_that_is_used_again_and_again_moves_in_the_end),
+        cmocka_unit_test(data_does_not_flee_to_a_device_that_was_just_as_busy),
+        cmocka_unit_test(brief_work_that_is_fed_from_home_comes_home),
         cmocka_unit_test(a_full_device_is_passed_over),
-        cmocka_unit_test(two_writes_stay_together_and_a_third_spreads),
+        cmocka_unit_test(two_writes_stay_together_and_a_third_spreads_for_a_large_gain),
+        cmocka_unit_test(writes_that_had_to_be_gathered_through_the_host_stay_together),
         cmocka_unit_test(parts_of_one_gpu_share_its_link),
         cmocka_unit_test(a_write_goes_where_the_old_data_was),
+        cmocka_unit_test(a_write_goes_where_the_old_data_was_taken),
         cmocka_unit_test(a_kernel_that_overruns_repels_others),
         cmocka_unit_test(times_are_borrowed_only_from_like_devices),
         cmocka_unit_test(a_crowded_sample_counts_for_little),
