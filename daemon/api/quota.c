@@ -98,7 +98,7 @@ enum quota_answer quota_ask(struct quota_waiter *waiter, uint64_t bytes, struct 
 {
     const struct client *client = waiter->client;
     enum quota_answer answer = judge(client->owner, bytes);
-    if (answer == QUOTA_LATER && !client->is_loan_in_way) {
+    if (answer == QUOTA_LATER && !(client->is_loan_in_way && loans_hold_anything_up(client))) {
         begin_waiting(waiter, bytes);
         return QUOTA_LATER;
     }

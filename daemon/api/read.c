@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "daemon/api/request.h"
 #include "daemon/api/shared_buffer.h"
+#include "daemon/sched/evict.h"
 #include "protocol/frame.h"
 #include "protocol/value.h"
 
@@ -49,11 +50,13 @@ bool serve_read(struct request *request, struct error *error)
     return work_submit(work, request, error);
 }
 
-// The number of its newest task that another client's waits for, or 0.
+// The number of its newest task that another client's waits for, or whose memory that waits for;
+// or 0.
 static uint64_t newest_awaited(const struct client *client)
 {
     uint64_t number = 0;
     list_each(task, &client->entity.tasks, const struct task, in_entity) {
+        number = task_blocks_memory(task) ? task->node.number : number;
         list_each(edge, &task->node.children, const struct edge, link) {
             number = task_of(edge->child)->entity != task->entity ? task->node.number : number;
         }

@@ -213,8 +213,11 @@ static bool check_count(const struct client *client, struct error *error)
 static bool make_room(struct api *api, uint64_t footprint, struct error *error)
 {
     const struct pool *pool = api_host_pool(api);
-    uint64_t taken = pool->outside_bytes + pool->slab_bytes;
-    if (taken + footprint <= pool->budget_bytes) {
+    // Copies are not dropped for a buffer that could not fit even without them.
+    if (pool->outside_bytes + footprint <= pool->budget_bytes) {
+        memory_make_host_room(&api->options.sched->memory, footprint);
+    }
+    if (footprint <= pool_room_bytes(pool)) {
         return true;
     }
     struct engine *pinner = find_pinner(api->options.sched);
@@ -223,7 +226,7 @@ static bool make_room(struct api *api, uint64_t footprint, struct error *error)
     }
     return FAIL(error, ERROR_OUT_OF_MEMORY,
                 "no room for %s: %s of the %s allowed (host_memory) are taken%s",
-                text_size(footprint).text, text_size(taken).text,
+                text_size(footprint).text, text_size(pool->outside_bytes + pool->slab_bytes).text,
                 text_size(pool->budget_bytes).text,
                 api->freed_buffer_bytes ? ", and some of that will soon be free" : "");
 }

@@ -7,3 +7,4 @@ foreach(name clock_gettime schema_create schema_destroy uv_queue_work)
 endforeach()
 
 grd_add_test(injection SOURCES heap.c judge.c main.c program.c LIBRARIES grd_stage)
+grd_add_test(users SOURCES test_users.c LIBRARIES grd_stage)

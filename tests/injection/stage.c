@@ -85,8 +85,8 @@ void stage_init(struct stage *stage)
         list_init(&stage->visitors[i].inbox);
     }
     sched_init(&stage->sched, stage->devices, STAGE_DEVICES, &stage->settings.policies, 0);
-    // Only for buffers, since the host has no device.
-    stage->sched.memory.pools[STAGE_DEVICES].budget_bytes = MIB;
+    stage->host = stand_in_device_create(&stage->calls);
+    sched_add_host(&stage->sched, stage->host, STAND_IN_MEMORY_SIZE);
     stage->api =
         api_create(&(struct api_options){.settings = &stage->settings, .sched = &stage->sched});
 }
@@ -104,6 +104,7 @@ void stage_fini(struct stage *stage)
     for (size_t i = 0; i < STAGE_DEVICES; i++) {
         stage->devices[i]->ops->close(stage->devices[i]);
     }
+    stage->host->ops->close(stage->host);
     settings_fini(&stage->settings);
 }
 

@@ -21,6 +21,7 @@ struct stage {
     struct settings settings;
     struct device_calls calls;
     struct device *devices[STAGE_DEVICES];
+    struct device *host; // only its slabs are used
     struct sched sched;
     struct api *api;
     struct visitor visitors[STAGE_VISITORS];
