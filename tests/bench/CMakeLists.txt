@@ -1,7 +1,7 @@
 add_library(bench_measure STATIC bulk.c crew.c load.c measure.c)
 target_link_libraries(bench_measure PUBLIC grd_protocol image_plan)
 
-add_executable(bench_grd backlog.c client.c idle.c lane.c on_grd.c recover.c sweep.c)
+add_executable(bench_grd backlog.c client.c idle.c lane.c on_grd.c recover.c sweep.c watch.c)
 target_link_libraries(bench_grd PRIVATE bench_measure image_on_grd)
 
 add_executable(bench_socket bare_socket.c)

@@ -42,11 +42,10 @@ struct series {
 };
 
 // The answer also shows that the daemon has taken in every earlier request.
-static uint64_t count_tasks(grd_client *client, const char *state)
+static uint64_t count_queued(grd_client *client)
 {
-    require(client, grd_status(client, GRD_WAIT) >= 0);
-    cJSON *status = cJSON_Parse(grd_reply(client));
-    uint64_t count = json_get_unsigned(json_get(status, "tasks"), state, 0);
+    cJSON *status = get_status(client);
+    uint64_t count = json_get_unsigned(json_get(status, "tasks"), "queued", 0);
     cJSON_Delete(status);
     return count;
 }
@@ -70,7 +69,7 @@ static void run_round(const struct backlog *backlog, struct series *series)
     for (size_t i = 0; i < series->task_count; i++) {
         require(client, grd_launch(client, &launch, GRD_QUIET) >= 0);
     }
-    uint64_t queued = count_tasks(client, "queued");
+    uint64_t queued = count_queued(client);
     uint64_t queued_ns = clock_now_ns();
     require(client, grd_release(client, loan, false, GRD_QUIET) >= 0);
     require(client, grd_sync(client, GRD_WAIT) >= 0);

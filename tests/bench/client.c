@@ -19,6 +19,12 @@ grd_client *connect_with(const char *execution)
     return client;
 }
 
+cJSON *get_status(grd_client *client)
+{
+    require(client, grd_status(client, GRD_WAIT) >= 0);
+    return cJSON_Parse(grd_reply(client));
+}
+
 void print_reply(grd_client *client, const char *operation, const char *fields)
 {
     require(client, grd_request(client, operation, fields, GRD_WAIT) >= 0);

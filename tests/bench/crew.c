@@ -10,19 +10,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define PART_COUNT 5
 // Most gaps are long enough for the daemon to stop polling, and none keeps step with the flood.
 #define MIN_GAP_NS (200 * NS_PER_US)
 #define MAX_GAP_NS (4 * NS_PER_MS)
 
-struct window {
-    uint64_t start_ns;
-    uint64_t end_ns;
-};
-
-static struct window await_window(const struct lane *lane)
+struct window crew_await_window(bool is_under_mps)
 {
-    printf("{\"mps\": %s}\n", lane_is_under_mps(lane) ? "true" : "false");
+    printf("{\"mps\": %s}\n", is_under_mps ? "true" : "false");
     fflush(stdout);
     char line[128];
     if (!fgets(line, sizeof(line), stdin)) {
@@ -49,14 +43,14 @@ struct flood {
     size_t lane_count;
     struct lane **lanes;
     uint64_t *heard_ns; // when each lane's last batch ended
-    double kernels[PART_COUNT];
+    double kernels[WINDOW_PARTS];
 };
 
 // A batch counts as spread evenly over its time, so the window's edges favour no length of kernel.
 static void credit_batch(struct flood *flood, uint64_t from_ns, uint64_t to_ns)
 {
-    uint64_t part_ns = (flood->window.end_ns - flood->window.start_ns) / PART_COUNT;
-    for (size_t part = 0; part < PART_COUNT; part++) {
+    uint64_t part_ns = (flood->window.end_ns - flood->window.start_ns) / WINDOW_PARTS;
+    for (size_t part = 0; part < WINDOW_PARTS; part++) {
         uint64_t start_ns = max_u64(from_ns, flood->window.start_ns + part * part_ns);
         uint64_t end_ns = min_u64(to_ns, flood->window.start_ns + (part + 1) * part_ns);
         if (start_ns < end_ns) {
@@ -109,7 +103,7 @@ void crew_flood(const char *argument)
     for (size_t i = 0; i < flood.lane_count; i++) {
         flood.lanes[i] = open_lane(json_get(options, "load"));
     }
-    flood.window = await_window(flood.lanes[0]);
+    flood.window = crew_await_window(lane_is_under_mps(flood.lanes[0]));
 
     uint64_t start_ns = clock_now_ns();
     uint64_t used_ns = processor_time_ns(0);
@@ -121,7 +115,7 @@ void crew_flood(const char *argument)
         lane_close(flood.lanes[i]);
     }
     printf("{\"busy\": %.3f, \"kernels\": [", busy);
-    for (size_t part = 0; part < PART_COUNT; part++) {
+    for (size_t part = 0; part < WINDOW_PARTS; part++) {
         printf("%s%.3f", part ? ", " : "", flood.kernels[part]);
     }
     printf("]}\n");
@@ -157,7 +151,7 @@ void crew_probe(const char *argument)
     const cJSON *flood_options = json_get(options, "flood");
     struct lane *flood = flood_options ? open_lane(flood_options) : NULL;
     struct lane *lane = open_lane(json_get(options, "load"));
-    struct window window = await_window(lane);
+    struct window window = crew_await_window(lane_is_under_mps(lane));
     if (flood) {
         // All of it is queued first, so that no second thread contends for the driver.
         struct load load = load_parse(flood_options);

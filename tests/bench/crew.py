@@ -97,6 +97,10 @@ def run_crew(
         ]
 
 
+def figure_of(result: dict[str, Any]) -> Figure:
+    return Figure(**{key: value for key, value in result.items() if key != "mps"})
+
+
 def time_per_kernel(variant: str, floods: list[dict[str, Any]], window_s: float) -> Figure:
     """Of all the floods together, with a sample for each part of the window."""
     parts = [sum(part) for part in zip(*(flood["kernels"] for flood in floods), strict=True)]

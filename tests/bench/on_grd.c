@@ -9,6 +9,7 @@
 #include "tests/bench/measure.h"
 #include "tests/bench/recover.h"
 #include "tests/bench/sweep.h"
+#include "tests/bench/watch.h"
 
 #include <err.h>
 #include <stdlib.h>
@@ -207,6 +208,7 @@ int main(int argc, char **argv)
         {"probe", crew_probe},
         {"oversubscribe", sweep_run},
         {"backlog", backlog_run},
+        {"watch", watch_run},
         {"limit", run_limit},
     };
     return run_row(rows, COUNT_OF(rows), argc, argv);

@@ -55,8 +55,7 @@ static void get_result(const struct tenant *tenant, grd_id array)
 // By the daemon's clock, since a library may resume before it hands over the culprit's reply.
 static uint64_t time_since_fault_ns(grd_client *client)
 {
-    require(client, grd_status(client, GRD_WAIT) >= 0);
-    cJSON *status = cJSON_Parse(grd_reply(client));
+    cJSON *status = get_status(client);
     const cJSON *faults = json_get(status, "recent_faults");
     const cJSON *last = cJSON_GetArrayItem(faults, cJSON_GetArraySize(faults) - 1);
     if (!last) {

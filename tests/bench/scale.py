@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from crew import Member, run_crew, time_per_kernel
+from crew import Member, figure_of, run_crew
 from figures import Figure, Level, Result, Row, Target
 from rig import Bench
 
@@ -13,7 +13,6 @@ BACKLOGS = {"small": 10_000, "large": 100_000}
 FEW_CLIENTS = 50
 MANY_CLIENTS = 500
 BATCH = 32
-WINDOW_S = 0.6
 # The many clients' queues take a while to fill.
 LEAD_IN_S = 0.3
 # A driving process that is busier than this may be what limits the rate.
@@ -31,13 +30,13 @@ def measure_backlog(bench: Bench) -> Iterator[Row]:
 
 def run_clients(bench: Bench, count: int) -> tuple[Figure, float]:
     """Also gives the percentage of its time that the busiest driving process was computing."""
-    process_count = 5 if bench.has_gpu else 2
+    process_count, window_s = (5, 0.8) if bench.has_gpu else (2, 2)
     options = {"load": {}, "lanes": count // process_count, "batch": BATCH}
     # A process that polled as it waited would always look busy.
     members = [Member("bench_grd", "flood", options, {"GRD_SPIN_US": "0"})] * process_count
-    floods = run_crew(bench, members, WINDOW_S, LEAD_IN_S)
-    figure = time_per_kernel(f"{count} clients", floods, WINDOW_S)
-    return figure, 100 * max(flood["busy"] for flood in floods)
+    watcher = Member("bench_grd", "watch", {"variant": f"{count} clients"})
+    watched, *floods = run_crew(bench, [watcher, *members], window_s, LEAD_IN_S)
+    return figure_of(watched), 100 * max(flood["busy"] for flood in floods)
 
 
 def measure_scale(bench: Bench) -> Iterator[Result]:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from crew import Member, run_crew, time_per_kernel
+from crew import Member, figure_of, run_crew, time_per_kernel
 from figures import Figure, Level, Note, Result, Row, Target
 from mps import CONTROL, private_mps
 from rig import Bench, BenchError
@@ -78,9 +78,7 @@ def prober(program: str, variant: str, is_urgent: bool) -> Member:
 
 def run_probe(bench: Bench, members: list[Member], window_s: float) -> Figure:
     """The first member probes."""
-    result = run_crew(bench, members, window_s)[0]
-    del result["mps"]
-    return Figure(**result)
+    return figure_of(run_crew(bench, members, window_s)[0])
 
 
 def measure_priority(bench: Bench) -> Iterator[Result]:
