@@ -1,6 +1,7 @@
 """What the tests of memory, fairness and several devices look at, and steer with."""
 
 import contextlib
+import re
 
 from descriptors import map_ticket
 from harness import wait_until
@@ -8,6 +9,8 @@ from toolbox import SOURCE
 from wire import ref
 
 MIB = 1 << 20
+# The toolbox has this too, but the word `volatile` makes all its kernels slow on the CPU device.
+MIX_SOURCE = re.search(r"__global__ void mix.*?\n}", SOURCE, re.S)[0]
 GATE_SOURCE = (
     SOURCE
     + """
@@ -23,8 +26,8 @@ __global__ void gate(const volatile int *is_open, int *out) {
 @contextlib.contextmanager
 def borrowed(daemon):
     """Lends a daemon to one test. The next finds it idle, and with the settings that it had."""
-    admin = daemon.connect()
-    before = admin.call("get")["settings"]
+    with daemon.connect() as admin:
+        before = admin.call("get")["settings"]
     try:
         yield daemon
     finally:

@@ -19,9 +19,11 @@ suite("placement and memory", SETTINGS, (test) => {
     x.at(0).fill(4, { device: 0 });
     x.at(1).copyFrom(x.at(0), { device: 1 });
     x.at(2).write([5], { device: 0 });
-    x.preload({ device: 1 });
-    const expected = ["write 1", "fill 0", "copy 1", "write 0", "preload 1"];
-    assert.deepEqual(await placements(gpu), expected);
+    assert.deepEqual(await placements(gpu), ["write 1", "fill 0", "copy 1", "write 0"]);
+    const large = gpu.zeros(MIB, "uint8");
+    await large.preload({ device: 1 });
+    const { devices } = await gpu.status();
+    assert.deepEqual(devices.map((device) => device.memory_used >= large.length), [false, true]);
     assert.deepEqual(await values(x), [4, 4, 5]);
     assert.throws(() => x.preload({ device: 2 }), /preload: the device must be .* 0 to 1/);
     assert.throws(() => x.read({ device: 0 }), /no option "device"/);
@@ -39,9 +41,11 @@ suite("placement and memory", SETTINGS, (test) => {
   });
 
   test("a refusal by quota is what the next wait reports", async (gpu) => {
-    const x = gpu.array(new Uint8Array(5 * MIB));
+    const first = gpu.zeros(3 * MIB, "uint8");
+    const x = gpu.array(new Uint8Array(2 * MIB));
     await assert.rejects(x.read().then(), { code: "out_of_memory", message: /^array: .*quota/ });
-    assert.deepEqual(await values(gpu.array([1])), [1]);
+    first.free();
+    assert.equal(await gpu.zeros(2 * MIB, "uint8").at(0).item(), 0);
   });
 
   test("the priority is known, and the status can be watched", async (_, daemon) => {

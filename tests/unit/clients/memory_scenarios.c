@@ -116,7 +116,7 @@ static grd_id transfer_much(bool expects_staging)
     memset(data, 5, sizeof(data));
     SUCCEEDS(grd_write(client, x, 0, data, sizeof(data), GRD_WAIT));
     SUCCEEDS(grd_status(client, GRD_WAIT));
-    CHECK(expects_staging == !strstr(grd_reply(client), "\"descriptors\":0"));
+    CHECK(expects_staging == (strstr(grd_reply(client), "\"descriptors\":1") != NULL));
     return x;
 }
 
