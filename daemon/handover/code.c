@@ -186,7 +186,7 @@ static void transfer(struct loader *loader, unsigned device, enum command_kind k
     struct errand errand = {
         .job.command = {.kind = kind,
                         .is_awaited = true,
-                        .transfer = {address, address, host, size, false}},
+                        .transfer = {.from = address, .to = address, .host = host, .size = size}},
         .job.end = end_errand,
         .loader = loader,
     };

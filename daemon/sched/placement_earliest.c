@@ -18,7 +18,7 @@
 
 // Of work away from home: its successor is issued only once it has ended and its data has come.
 #define TOLL_NS (4 * TRIP_NS)
-// A dozen launches that keep a device busy for less are done at home before one is back from abroad.
+// Of launches with less work, a row is done at home in the time that one takes abroad and back.
 #define BRIEF_NS (12 * NS_PER_US)
 // A GPU's pass over fewer bytes is brief. So while no kernel shows how such arrays are used, their
 // first writes leave home only for a gain that would pay for gathering them again.
@@ -147,13 +147,13 @@ static bool is_tied(const struct auction *auction)
 }
 
 // Of a write that is not known to be wanted at home, and whose kernel may well follow it. It is
-// charged no more than a second write would wait, so two stay together unless the way back is
+// charged only just more than a second write would wait, so two stay together unless the way back is
 // fast, and a longer run of them spreads.
 static uint64_t write_toll_ns(const struct auction *auction, const struct offer *offer,
                               uint64_t return_ns)
 {
     const struct prediction *prediction = &offer->prediction;
-    uint64_t toll_ns = min_u64(return_ns, prediction->duration_ns);
+    uint64_t toll_ns = min_u64(return_ns, prediction->duration_ns + TRIP_NS);
     if (auction->former) {
         return max_u64(toll_ns, TRIP_NS);
     }
