@@ -5,8 +5,6 @@
 #include "daemon/sched/sched.h"
 #include "daemon/sched/width.h"
 
-
-
 // To make one.
 #define SLAB_NS (200 * NS_PER_US)
 // How long a peak is remembered beyond the time that it takes to work off.
@@ -152,11 +150,12 @@ static uint64_t eviction_ns(const struct sched *sched, unsigned device, uint64_t
            links_transfer_ns(links, links->host, device, lacking_bytes - room_bytes);
 }
 
-// A further slab counts only for a write. A kernel's would part it from its inputs for good, to save
-// what a client that grows pays once on any device.
+// A further slab counts only for a write. A kernel's would part it from its inputs for good, to
+// save what a client that grows pays once on any device.
 static uint64_t slab_ns(const struct task *task, unsigned device, uint64_t lacking_bytes)
 {
-    task_each_array(array, task) {
+    task_each_array(array, task)
+    {
         const struct arena *arena = &array->account->arenas[device];
         bool is_full = lacking_bytes > arena->slab_bytes - arena->block_bytes;
         if (task->kind == TASK_WRITE ? is_full : !arena->slab_bytes) {
@@ -290,7 +289,7 @@ void forecast_book(struct task *task)
             uint64_t pushed_ns = backlog->work_ns ? backlog->free_ns : 0;
             backlog->free_ns = max_u64(pushed_ns, prediction.lane_ends_ns[lane]);
             backlog->work_ns += work_ns;
- note_peak(task->engine, backlog->work_ns);
+            note_peak(task->engine, backlog->work_ns);
         }
     }
 }

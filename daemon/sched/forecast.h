@@ -17,14 +17,12 @@ struct prediction {
     // Its end if the device already had those of its inputs that no unfinished task writes.
     uint64_t settled_end_ns;
     uint64_t setup_ns; // for which making its memory holds up the loop, and so all devices
-    uint64_t haul_ns; // to bring what it lacks
-    uint64_t wait_ns; // behind other tasks, once it has all that it needs
+    uint64_t haul_ns;  // to bring what it lacks
+    uint64_t wait_ns;  // behind other tasks, once it has all that it needs
 };
 
 // For a task whose parents are issued.
 struct prediction forecast_predict(const struct task *task, unsigned device);
-
-
 
 // The memory that a task needs on a device, in all and beyond what it has there.
 struct need {

@@ -45,7 +45,7 @@ struct auction {
     device_set candidates;
     device_set former; // that hold what a write or a fill replaces
     unsigned home;
-    bool is_brief; 
+    bool is_brief;
     struct offer offers[MAX_DEVICES];
 };
 
@@ -147,8 +147,8 @@ static bool is_tied(const struct auction *auction)
 }
 
 // Of a write that is not known to be wanted at home, and whose kernel may well follow it. It is
-// charged only just more than a second write would wait, so two stay together unless the way back is
-// fast, and a longer run of them spreads.
+// charged only just more than a second write would wait, so two stay together unless the way back
+// is fast, and a longer run of them spreads.
 static uint64_t write_toll_ns(const struct auction *auction, const struct offer *offer,
                               uint64_t return_ns)
 {
@@ -157,7 +157,8 @@ static uint64_t write_toll_ns(const struct auction *auction, const struct offer 
     if (auction->former) {
         return max_u64(toll_ns, TRIP_NS);
     }
-    bool is_blind = written_bytes(auction->task) < SMALL_ARRAY_SIZE && !auction->sched->engines[auction->home].outlook.width;
+    bool is_blind = written_bytes(auction->task) < SMALL_ARRAY_SIZE &&
+                    !auction->sched->engines[auction->home].outlook.width;
     toll_ns = max_u64(toll_ns, is_blind ? BLIND_GAIN_NS : 0);
     // Its own wait pays towards that, or the first writes would end up uneven, and stay so.
     return TOLL_NS + toll_ns - min_u64(toll_ns, prediction->wait_ns + prediction->setup_ns);

@@ -102,7 +102,7 @@ struct outlook {
         uint64_t work_ns; // of the tasks that are booked
         uint64_t free_ns; // when the last of them is through
     } lanes[LANE_COUNT];
-    uint64_t width;         // of those tasks together
+    uint64_t width;       // of those tasks together
     uint64_t progress_ns; // when one last finished
     uint64_t peak_ns;     // the most work that a lane has had of late
     uint64_t peak_until_ns;
