@@ -112,6 +112,7 @@ struct command {
             uint64_t size;
             bool is_pinned;      // else the host's memory is ordinary, pageable memory
             struct device *peer; // in whose slab a copy's `from` lies; NULL for this device
+            bool is_from_host;   // a download's `from` is host memory too
         } transfer;
         struct {
             device_address to; // aligned to the pattern

@@ -12,7 +12,7 @@
 #define SLAB_MAX_SHARED_SIZE (256 * MIB) // a larger block gets a slab of just its size
 #define EMPTY_SLAB_LIFE_NS NS_PER_S
 
-void slab_destroy(struct slab *slab)
+static void slab_destroy(struct slab *slab)
 {
     struct pool *pool = slab->arena->pool;
     assert(slab->extents.used == 0);
@@ -182,7 +182,8 @@ bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct 
     list_each(slab, &arena->slabs, struct slab, in_arena) {
         // A small block must not keep a huge empty slab from going back.
         bool is_far_too_large = slab->memory.size > max_u64(2 * size, SLAB_MAX_SHARED_SIZE);
-        if ((slab->extents.used || !is_far_too_large) && slab_take(slab, size, block)) {
+        if (!slab->is_single_use && (slab->extents.used || !is_far_too_large) &&
+            slab_take(slab, size, block)) {
             return true;
         }
     }
@@ -192,7 +193,8 @@ bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct 
 
 bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error)
 {
-    struct slab *slab = slab_create_or_make_room(arena, size, size, error);
+    uint64_t slab_size = round_up(size, arena->pool->device->info.slab_granularity);
+    struct slab *slab = slab_create_or_make_room(arena, slab_size, slab_size, error);
     if (slab) {
         slab->is_single_use = true;
     }

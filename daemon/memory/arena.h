@@ -66,14 +66,10 @@ void arena_init(struct arena *arena, struct pool *pool);
 void arena_fini(struct arena *arena);
 
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error);
-// Takes a block that is a whole slab, which will never serve another: other processes may map it.
-// The size is a multiple of the device's granularity.
+// Takes a block in a fresh slab, which will never serve another: other processes may map it.
 bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error);
 // No command in flight uses the block.
 void arena_give(struct arena *arena, struct block *block);
-
-// It is empty.
-void slab_destroy(struct slab *slab);
 
 // After a restart, these take over a slab, given its descriptor and size, and then its blocks.
 struct slab *arena_adopt(struct arena *arena, struct slab_memory memory, struct error *error);

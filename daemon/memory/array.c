@@ -5,6 +5,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#define MAX_HOST_CLEARING (4 * MIB)
+
 struct account *account_create(struct memory *memory)
 {
     struct account *account =
@@ -178,13 +180,30 @@ static void note_block(struct array *array, unsigned place)
     }
 }
 
+// What was never written must be zeros here too. A large array gets a fresh slab for that, since
+// clearing a used one would hold up the loop.
+static bool take_on_host(struct array *array, struct arena *arena, struct block *block,
+                         struct error *error)
+{
+    unsigned host = memory_host(array->account->memory);
+    bool needs_zeros = !validity_is_all_elsewhere(&array->validity, host);
+    bool is_taken = needs_zeros && array->size > MAX_HOST_CLEARING
+                        ? arena_take_slab(arena, array->footprint, block, error)
+                        : arena_take(arena, array->footprint, block, error);
+    if (is_taken && needs_zeros && !block->is_zeroed) {
+        memset((void *)(uintptr_t)block->address, 0, array->size);
+    }
+    return is_taken;
+}
+
 bool array_allocate(struct array *array, unsigned place, struct error *error)
 {
     struct arena *arena = &array->account->arenas[place];
     struct block *block = &array->copies[place].block;
-    bool is_alone = array->is_exportable && place != memory_host(array->account->memory);
-    bool is_taken = is_alone ? arena_take_slab(arena, array->footprint, block, error)
-                             : arena_take(arena, array->footprint, block, error);
+    bool is_host = place == memory_host(array->account->memory);
+    bool is_taken = is_host                ? take_on_host(array, arena, block, error)
+                    : array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
+                                           : arena_take(arena, array->footprint, block, error);
     if (is_taken) {
         note_block(array, place);
     }
@@ -215,10 +234,12 @@ bool memory_make_host_room(struct memory *memory, uint64_t bytes)
     unsigned host = memory_host(memory);
     struct pool *pool = &memory->pools[host];
     bool is_any_held = false;
+    pool_drop_empty(pool);
     list_each_safe(slab, &pool->slabs, struct slab, in_pool) {
         if (pool_room_bytes(pool) >= bytes) {
             break;
         }
+        // The slab may go with its last copy, and is not looked at again.
         list_each_safe(copy, &slab->copies, struct copy, in_slab) {
             is_any_held |= copy->holds > 0;
             if (!copy->holds && !validity_has_own(&copy->array->validity, host)) {
@@ -226,9 +247,7 @@ bool memory_make_host_room(struct memory *memory, uint64_t bytes)
                 array_deallocate(copy->array, host);
             }
         }
-        if (list_is_empty(&slab->copies)) {
-            slab_destroy(slab);
-        }
+        pool_drop_empty(pool);
     }
     return is_any_held;
 }

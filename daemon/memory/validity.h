@@ -1,5 +1,5 @@
 // For each range of an array, the places whose copy is good, as of the tasks issued so far. A range
-// that was never written is good everywhere, because every copy on a device starts out the same: as
+// that was never written is good everywhere, because every copy starts out the same: as
 // zeros, or for a module's variable as its initial value.
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "base/allocate.h"
 #include "daemon/sched/chore.h"
 #include "daemon/sched/move.h"
+#include "daemon/sched/supply.h"
 
 #include <stdlib.h>
 
@@ -93,10 +94,9 @@ void evictions_forget(struct task *task)
 
 bool task_blocks_memory(const struct task *task)
 {
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         const struct departure *departure =
-            task->holds_memory ? array->copies[task->engine->index].departure : NULL;
+            task->holds_memory ? array->copies[supply_place(task)].departure : NULL;
         if (departure && departure->task && departure->task->entity != task->entity) {
             return true;
         }

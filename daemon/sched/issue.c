@@ -14,7 +14,7 @@
 static device_address use_address(const struct task *task, size_t index)
 {
     const struct use *use = &task->node.uses[index];
-    return use_array(use)->copies[task->engine->index].address + use->begin;
+    return use_array(use)->copies[supply_place(task)].address + use->begin;
 }
 
 static uint64_t first_use_size(const struct task *task)
@@ -37,7 +37,7 @@ static uint64_t task_estimate_ns(const struct task *task)
         return history_estimate_ns(code_history(task));
     case TASK_WRITE:
     case TASK_READ:
-        return task->job.command.transfer.is_pinned
+        return task->job.command.transfer.is_pinned && !task->is_from_host
                    ? engine_pinned_transfer_ns(first_use_size(task))
                    : engine_transfer_ns(first_use_size(task));
     default:
@@ -95,7 +95,7 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
     }
     for (size_t i = 0; i < task->node.use_count; i++) {
         const struct use *use = &task->node.uses[i];
-        if (!use->is_token) {
+        if (!use->is_token && !task->is_from_host) {
             struct array *array = use_array(use);
             engine_need_wait(engine, task->stream, array->copies[engine->index].prepared, &waits);
             array_note_access(array, use->begin, use->end, use->access, engine->index);
@@ -177,6 +177,7 @@ static void bind_command(struct task *task, struct command *command)
         command->transfer.from = use_address(task, 0);
         command->transfer.to = use_address(task, is_copy ? 1 : 0);
         command->transfer.size = first_use_size(task);
+        command->transfer.is_from_host = task->is_from_host;
     }
 }
 
@@ -202,6 +203,7 @@ static enum task_state issue_pieces(struct task *task)
         job->command.transfer.from = use_address(task, 0) + task->bytes_issued;
         job->command.transfer.host = piece;
         job->command.transfer.size = size;
+        job->command.transfer.is_from_host = task->is_from_host;
         add_job(task, job, engine_transfer_ns(size));
         task->bytes_issued += size;
     }
@@ -213,7 +215,7 @@ static bool has_parent_elsewhere(const struct task *task)
 {
     for (size_t i = 0; i < task->node.parent_count; i++) {
         const struct task *parent = task_of(task->node.parents[i].parent);
-        if (parent && parent->engine != task->engine) {
+        if (task_is_apart_from(task, parent)) {
             return true;
         }
     }

@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "base/text.h"
+#include "daemon/sched/chore.h"
 #include "daemon/sched/evict.h"
 #include "daemon/sched/tenure.h"
 
@@ -86,7 +87,9 @@ static void add_unpacking(struct move *move, struct engine *engine, struct strea
         .kind = COMMAND_COPY,
         .is_awaited = true,
         .estimate_ns = engine_copy_ns(size),
-        .transfer = {copy->block.address + move->begin, copy->address + move->begin, NULL, size},
+        .transfer = {.from = copy->block.address + move->begin,
+                     .to = copy->address + move->begin,
+                     .size = size},
     };
     engine_add_job(engine, stream, &move->unpacking, NULL);
 }
@@ -180,7 +183,8 @@ static bool send_to_host(struct sched *sched, struct move wanted, struct error *
     struct array *array = wanted.array;
     wanted.to = memory_host(&sched->memory);
     // A write-back whose data has become stale must not land on top of newer data.
-    if (array->write_backs && array->write_back_source != wanted.from) {
+    if ((array->write_backs && array->write_back_source != wanted.from) ||
+        !chores_admit(&sched->engines[wanted.from], 0)) {
         return true;
     }
     enum move_progress progress = array->copies[wanted.to].block.slab

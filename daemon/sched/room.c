@@ -92,8 +92,10 @@ static bool frees_may_come(const struct task *task)
 
 bool room_take_at_once(struct task *task)
 {
-    task_each_array(array, task)
-    {
+    if (supply_hold_on_host(task)) {
+        return true;
+    }
+    task_each_array(array, task) {
         const struct copy *copy = &array->copies[task->engine->index];
         if (copy->departure || (!copy->block.slab && (!list_is_empty(&task->engine->needy) ||
                                                       should_defer(task, array)))) {
@@ -125,10 +127,11 @@ static void explain(const struct task *task, const struct need *need, uint64_t f
     const struct pool *host = &memory->pools[memory_host(memory)];
     struct error why = {0};
     if (task->refused_bytes) {
-        error_set(&why, ERROR_OUT_OF_MEMORY,
-                  ", and cannot move to the host, where %s of the %s allowed (host_memory) are",
-                  text_size(host->slab_bytes + host->outside_bytes).text,
-                  text_size(host->budget_bytes).text);
+        error_set(
+            &why, ERROR_OUT_OF_MEMORY,
+            ", and cannot move to the host, where %s of the %s allowed (host_memory) are taken",
+            text_size(host->slab_bytes + host->outside_bytes).text,
+            text_size(host->budget_bytes).text);
     } else if (fixed_bytes) {
         error_set(&why, ERROR_OUT_OF_MEMORY,
                   ", %s of that by pinned or exportable arrays and variables, which cannot move",
@@ -247,6 +250,9 @@ static enum outcome evict_for(struct task *task, const struct need *need,
 
 static enum outcome serve(struct task *task)
 {
+    if (supply_hold_on_host(task)) {
+        return proceed(task);
+    }
     const struct pool *pool = engine_pool(task->engine);
     struct need need = need_of(task);
     struct error error;
@@ -276,8 +282,7 @@ static enum outcome serve(struct task *task)
 
 static bool is_small(const struct task *task)
 {
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         if (!account_is_small(array->account, engine_pool(task->engine))) {
             return false;
         }

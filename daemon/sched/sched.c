@@ -89,8 +89,7 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
     task->needs_parents_finished =
         task->kind == TASK_SIGNAL || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD;
     task->queued_ns = now_ns;
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         array_retain(array)->task_count++;
     }
     if (task->code) {

@@ -110,15 +110,15 @@ static void touch(struct copy *copy, const struct task *task)
     copy->user = task->entity;
 }
 
-struct array *supply_hold(struct task *task, struct error *error)
+unsigned supply_place(const struct task *task)
 {
-    struct array *failed = allocate_from(task, 0, error);
-    if (failed) {
-        return failed;
-    }
-    task_each_array(array, task)
-    {
-        struct copy *copy = &array->copies[task->engine->index];
+    return task->is_from_host ? memory_host(&task->entity->sched->memory) : task->engine->index;
+}
+
+static void take_holds(struct task *task)
+{
+    task_each_array(array, task) {
+        struct copy *copy = &array->copies[supply_place(task)];
         copy->holds++;
         copy->uses++;
         copy->loans += task->kind == TASK_LOAN;
@@ -126,14 +126,42 @@ struct array *supply_hold(struct task *task, struct error *error)
     }
     task->holds_memory = true;
     task_seat(task)->holding_count++;
-    return NULL;
+}
+
+struct array *supply_hold(struct task *task, struct error *error)
+{
+    struct array *failed = allocate_from(task, 0, error);
+    if (!failed) {
+        take_holds(task);
+    }
+    return failed;
+}
+
+bool supply_hold_on_host(struct task *task)
+{
+    if (task->kind != TASK_READ) {
+        return false;
+    }
+    const struct use *use = &task->node.uses[0];
+    const struct array *array = use_array(use);
+    const struct copy *copy = &array->copies[task->engine->index];
+    unsigned host = memory_host(array->account->memory);
+    struct gap gap;
+    if (!array->copies[host].block.slab || array->owner ||
+        validity_find_gap(&array->validity, use->begin, use->end, host, &gap) ||
+        (copy->block.slab && !copy->departure &&
+         !validity_find_gap(&array->validity, use->begin, use->end, task->engine->index, &gap))) {
+        return false;
+    }
+    task->is_from_host = task->has_inputs = true;
+    take_holds(task);
+    return true;
 }
 
 void supply_release(struct task *task)
 {
-    task_each_array(array, task)
-    {
-        struct copy *copy = &array->copies[task->engine->index];
+    task_each_array(array, task) {
+        struct copy *copy = &array->copies[supply_place(task)];
         copy->holds--;
         copy->loans -= task->kind == TASK_LOAN;
         touch(copy, task);
@@ -156,8 +184,7 @@ static bool is_in_use_elsewhere(const struct task *task, const struct use *use)
 {
     for (size_t i = 0; i < task->node.parent_count; i++) {
         const struct task *parent = task_of(task->node.parents[i].parent);
-        for (size_t j = 0; parent && parent->engine != task->engine && j < parent->node.use_count;
-             j++) {
+        for (size_t j = 0; task_is_apart_from(task, parent) && j < parent->node.use_count; j++) {
             const struct use *other = &parent->node.uses[j];
             if (other->resource == use->resource && other->begin < use->end &&
                 use->begin < other->end) {
@@ -204,6 +231,6 @@ enum task_state supply_task(struct task *task)
 
 bool supply_early(struct task *task)
 {
-    return (task->holds_memory || room_take_at_once(task)) &&
+    return (task->holds_memory || room_take_at_once(task)) && !task->has_inputs &&
            bring_inputs(task, true) == TASK_PARKED;
 }

@@ -15,6 +15,10 @@ bool supply_early(struct task *task);
 
 // Takes the memory and the holds. On failure it changes nothing, and gives the array that failed.
 struct array *supply_hold(struct task *task, struct error *error);
+// Has a read hold the host's copy, if that has what its device lacks. It then needs no room.
+bool supply_hold_on_host(struct task *task);
+// Whose copies a task holds.
+unsigned supply_place(const struct task *task);
 void supply_release(struct task *task);
 
 // Makes a command copy a range of a variable to its backup.

@@ -211,8 +211,7 @@ void task_finish(struct task *task)
     if (task->holds_memory) {
         supply_release(task);
     }
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         array->task_count--;
         array_release(array);
     }

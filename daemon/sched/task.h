@@ -89,6 +89,7 @@ struct task {
     bool is_solo;
     bool holds_memory; // see supply.h
     bool has_inputs;
+    bool is_from_host;      // a read that holds the host's copy instead
     bool is_deferring;      // see room.c
     uint64_t refused_bytes; // the smallest array that the host had no room for, to make it room
     uint64_t claimed_ns;
@@ -118,6 +119,14 @@ static inline struct task *task_of(struct node *node)
 static inline struct array *use_array(const struct use *use)
 {
     return CONTAINER_OF(use->resource, struct array, resource);
+}
+
+// Whether a task must wait for a parent to finish, and not only follow it on a stream. What a read
+// from the host needs is not on the device, so it could not run again there once a writer is
+// issued.
+static inline bool task_is_apart_from(const struct task *task, const struct task *parent)
+{
+    return parent && (parent->engine != task->engine || parent->is_from_host);
 }
 
 // Visits the array of each use that has one.

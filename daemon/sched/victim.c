@@ -75,8 +75,7 @@ static bool is_warm(const struct copy *copy, const struct engine *engine)
 
 static bool task_uses(const struct task *task, const struct array *wanted)
 {
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         if (array == wanted) {
             return true;
         }

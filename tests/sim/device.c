@@ -119,8 +119,9 @@ static void transfer(struct sim_device *device, const struct command *command)
     uint64_t size = command->transfer.size;
     struct sim_device *source = command->transfer.peer ? sim_of(command->transfer.peer) : device;
     CHECK(source == device || !device->is_isolated, "a copy comes from a device out of reach");
-    const unsigned char *from = command->kind == COMMAND_UPLOAD
-                                    ? command->transfer.host
+    const unsigned char *from = command->kind == COMMAND_UPLOAD ? command->transfer.host
+                                : command->transfer.is_from_host
+                                    ? bytes_at(command->transfer.from)
                                     : reach(source, command->transfer.from, size);
     unsigned char *to = command->kind == COMMAND_DOWNLOAD
                             ? command->transfer.host

@@ -141,12 +141,30 @@ static void a_full_host_gives_up_copies_that_it_need_not_keep(void **state)
     run_each(&scene, scene.client, "abcabc");
     run_each(&scene, scene.client, "d");
     assert_int_equal(run(&scene, scene.client, "~a")->outcome, ERROR_OUT_OF_MEMORY);
-    sim_array_close(scene.arrays[3]);
-    for (size_t i = 0; i < 3; i++) {
+    for (size_t i = 0; i < 4; i++) {
         struct record *read = scene_transfer(&scene, TASK_READ, scene.arrays[i]);
         rig_drain(&scene.rig);
         assert_int_equal(read->outcome, ERROR_NONE);
     }
+    scene_fini(&scene);
+}
+
+static void a_read_of_an_evicted_array_needs_no_room(void **state)
+{
+    (void)state;
+    struct scene scene;
+    open_scene(&scene, "444");
+    run_each(&scene, scene.client, "ca");
+    sim_array_close(scene.arrays[2]); // which leaves a used block on the host
+    struct record *patch = record_create(scene.client, TASK_WRITE);
+    record_use(patch, scene.arrays[1], 100, 200, ACCESS_OUT);
+    record_submit(patch);
+    rig_drain(&scene.rig);
+    run_each(&scene, scene.client, "a");
+    struct record *read = scene_transfer(&scene, TASK_READ, scene.arrays[1]);
+    rig_drain(&scene.rig);
+    assert_int_equal(read->outcome, ERROR_NONE);
+    assert_false(scene.arrays[1]->array->copies[0].block.slab);
     scene_fini(&scene);
 }
 
@@ -260,6 +278,7 @@ int main(void)
         cmocka_unit_test(a_hopeless_task_evicts_nothing),
         cmocka_unit_test(arrays_that_fit_only_in_one_slab_get_it),
         cmocka_unit_test(a_full_host_gives_up_copies_that_it_need_not_keep),
+        cmocka_unit_test(a_read_of_an_evicted_array_needs_no_room),
         cmocka_unit_test(inputs_move_while_a_task_waits_for_its_stream),
         cmocka_unit_test(tenants_that_fit_only_one_at_a_time_take_turns),
         cmocka_unit_test(a_flood_does_not_keep_memory_for_ever),

@@ -11,10 +11,10 @@ struct flood {
     uint64_t duration_us;
     unsigned chains; // 0 for tasks that are all independent
 
+    unsigned submitted;
     struct sim_client *client;
     struct sim_module *module;
     struct sim_array *arrays[4];
-    unsigned submitted;
     uint64_t run_ns;
 };
 

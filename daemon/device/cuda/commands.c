@@ -12,7 +12,7 @@ _Static_assert(OUTPUT_BUFFER_SIZE <= STAGING_MAX_PIECE, "a launch has only one s
 static bool is_staged_transfer(const struct command *command)
 {
     return (command->kind == COMMAND_UPLOAD || command->kind == COMMAND_DOWNLOAD) &&
-           !command->transfer.is_pinned;
+           (!command->transfer.is_pinned || command->transfer.is_from_host);
 }
 
 static CUdeviceptr output_buffer_of(const struct command *command)
@@ -108,6 +108,12 @@ static bool issue_fill(const struct command *command, CUstream stream, struct er
 static bool issue_piece(const struct command *command, CUstream stream, uint64_t progress,
                         const struct piece *piece, struct error *error)
 {
+    if (command->transfer.is_from_host) {
+        // It still goes by way of the piece, which lands in the stream's order.
+        memcpy(piece->bytes, (const char *)(uintptr_t)command->transfer.from + progress,
+               piece->size);
+        return true;
+    }
     if (command->kind == COMMAND_DOWNLOAD) {
         return CUDA(error, cuMemcpyDtoHAsync, piece->bytes, command->transfer.from + progress,
                     piece->size, stream);
@@ -125,8 +131,8 @@ bool command_issue(struct gpu *gpu, struct command *command, CUstream stream, ui
         return issue_launch(command, stream, piece, error);
     case COMMAND_UPLOAD:
     case COMMAND_DOWNLOAD:
-        return command->transfer.is_pinned ? pinned_transfer_issue(command, stream, error)
-                                           : issue_piece(command, stream, progress, piece, error);
+        return is_staged_transfer(command) ? issue_piece(command, stream, progress, piece, error)
+                                           : pinned_transfer_issue(command, stream, error);
     case COMMAND_COPY: // from a peer too: see peers.c
         return CUDA(error, cuMemcpyDtoDAsync, command->transfer.to, command->transfer.from,
                     command->transfer.size, stream);

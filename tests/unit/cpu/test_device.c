@@ -188,11 +188,11 @@ static void transfers_and_fills_touch_exactly_their_range(void **state)
     run((struct command){.kind = COMMAND_UPLOAD,
                          .transfer = {0, slab.address, sent, sizeof(sent), false}});
     run((struct command){.kind = COMMAND_COPY,
-                         .transfer = {slab.address, far + 1, NULL, sizeof(sent), false}});
+                         .transfer = {.from = slab.address, .to = far + 1, .size = sizeof(sent)}});
     run((struct command){.kind = COMMAND_FILL, .fill = {far + 16, 600000, "0123456789abcde", 16}});
     run(fill(far, 0, 9));
     run((struct command){.kind = COMMAND_DOWNLOAD,
-                         .transfer = {far, 0, received, sizeof(received), false}});
+                         .transfer = {.from = far, .host = received, .size = sizeof(received)}});
 
     for (size_t i = 0; i < 600000; i += 16) {
         memcpy(sent + 15 + i, "0123456789abcde", 16);
