@@ -174,7 +174,7 @@ static bool yields_to_line(const struct bid *bid)
 {
     const struct task *own =
         list_first(&bid->seat->queues[LINE_FOR_TURN].tasks, struct task, in_state);
-    if (line_first(bid->engine, LINE_FOR_TURN) == bid->task) {
+    if (bid->task->has_had_turn || line_first(bid->engine, LINE_FOR_TURN) == bid->task) {
         return false;
     }
     if (own && task_is_more_urgent(own, bid->task)) {

@@ -290,6 +290,7 @@ static struct stream *find_stream(struct task *task, unsigned width, uint64_t es
         task_park(task, OBSTACLE_TURN);
         return NULL;
     }
+    task->has_had_turn |= task->obstacle == OBSTACLE_TURN;
     struct stream *stream = task->stream ? task->stream : policy_new_stream(task);
     if (!stream) {
         task_park(task, OBSTACLE_STREAMS);

@@ -89,6 +89,7 @@ struct task {
     bool is_solo;
     bool holds_memory; // see supply.h
     bool has_inputs;
+    bool has_had_turn;      // but met another obstacle, and need not stand in that line again
     bool is_from_host;      // a read that holds the host's copy instead
     bool is_deferring;      // see room.c
     uint64_t refused_bytes; // the smallest array that the host had no room for, to make it room
