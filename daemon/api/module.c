@@ -5,6 +5,7 @@
 #include "daemon/api/build.h"
 #include "daemon/api/request.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 const char *architecture_of(const struct sched *sched, unsigned device)
@@ -163,6 +164,7 @@ static void choose_devices(struct module *module)
     }
     free(module->failure);
     module->failure = NULL;
+    assert(module->image);
     module_load(&module->quota_waiter);
 }
 
