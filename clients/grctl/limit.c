@@ -4,10 +4,11 @@
 #include "clients/grctl/status.h"
 #include "clients/grctl/table.h"
 #include "clients/grctl/units.h"
+#include "daemon/settings/user_limits.h"
 
 #include <inttypes.h>
 
-static const char *const priorities[] = {"low", "normal", "high", NULL};
+static const char *const priorities[] = {PRIORITY_CHOICES, NULL};
 
 // The daemon reads sizes, as it does those of settings.
 static bool put_memory(struct grctl *grctl, struct buffer *members, const char *value)

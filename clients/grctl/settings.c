@@ -139,7 +139,7 @@ static bool names_file(const struct setting *setting)
 }
 
 // The daemon would look for a relative path in its own folder.
-static char *complete_path(const char *key, const char *value)
+static char *anchor_path(const char *key, const char *value)
 {
     bool is_relative = names_file(find_setting(key)) && *value && *value != '/';
     char *folder = is_relative ? getcwd(NULL, 0) : NULL;
@@ -156,7 +156,7 @@ bool run_set(struct grctl *grctl)
     if (!typed) {
         return ask_for_value(grctl, key);
     }
-    char *value = complete_path(key, typed);
+    char *value = anchor_path(key, typed);
     cJSON *reply = ask_about(grctl, key, value);
     free(value);
     return grctl_show(grctl, reply, print_change);

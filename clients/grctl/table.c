@@ -12,8 +12,9 @@
 #define GAP 2
 #define MAX_CELL_WIDTH 32
 #define ELLIPSIS "..."
-// Prose with less room than this reads better as the terminal wraps it.
-#define MIN_PROSE_WIDTH 16
+// Prose with less room than this beside its row goes below it.
+#define MIN_PROSE_WIDTH 40
+#define PROSE_INDENT 4
 
 void table_init(struct table *table, const struct column *columns, size_t column_count)
 {
@@ -120,9 +121,13 @@ static void print_row(struct buffer *out, const struct table *table, char *const
         const char *text = *cells[i] || cells == table->cells ? cells[i] : "-";
         size_t width = layout_width(text);
         size_t position = start + (style & COLUMN_NUMBER ? widths[i] - width : 0);
-        bool wraps = style & COLUMN_PROSE && position + MIN_PROSE_WIDTH <= room;
+        if (style & COLUMN_PROSE && position + MIN_PROSE_WIDTH > room) {
+            buffer_append_string(out, "\n");
+            printed = 0;
+            position = PROSE_INDENT;
+        }
         buffer_format(out, "%*s", (int)(position - printed), "");
-        layout_wrap(out, text, position, wraps ? room : SIZE_MAX);
+        layout_wrap(out, text, position, style & COLUMN_PROSE ? room : SIZE_MAX);
         printed = position + width;
         start += widths[i] + GAP;
     }

@@ -94,10 +94,10 @@ class StandIn:
 class Terminal:
     """Runs a program on a pseudo-terminal that controls it."""
 
-    def __init__(self, *command, environment, cwd=None):
+    def __init__(self, *command, environment, cwd=None, columns=80):
         self.master, self.slave = os.openpty()
         self.unread = b""
-        self.resize(24, 80)
+        self.resize(24, columns)
         self.first_modes = self.modes()
         self.process = subprocess.Popen(
             command,

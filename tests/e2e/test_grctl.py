@@ -163,12 +163,14 @@ def test_a_mistyped_setting_gets_the_choices(daemon):
     assert choices("set", "placment=x") == [row["key"] for row in settings if row["live"]]
 
 
-def test_a_terminal_gets_the_meanings_wrapped(daemon):
-    with Terminal(BIN / "grctl", "get", environment=daemon.environment()) as terminal:
-        heading, *lines = terminal.expect("log.api ").splitlines()[:-1]
-    continued = [line for line in lines if line.startswith(" ")]
-    assert {len(line) - len(line.lstrip()) for line in continued} == {heading.index("MEANING")}
-    assert all(len(line) <= 80 or " " not in line[heading.index("MEANING") :] for line in lines)
+@pytest.mark.parametrize("columns", [80, 120])
+def test_a_terminal_gets_the_meanings_wrapped_beside_or_below(daemon, columns):
+    command = [BIN / "grctl", "get"]
+    with Terminal(*command, environment=daemon.environment(), columns=columns) as terminal:
+        lines = terminal.expect("log.api ").splitlines()
+    indents = {len(line) - len(line.lstrip()) for line in lines}
+    assert indents == {0, 4 if columns == 80 else lines[0].index("MEANING")}
+    assert max(map(len, lines)) <= columns
 
 
 def test_published_lists_names_plainly_and_unpublish_withdraws_one(start_daemon):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -90,3 +91,15 @@ def test_a_shell_completes_a_line(daemon, tmp_path, shell):
             printed = terminal.expect("<grctl><([^\r\n\x1b]*)>.*[#$%>] ")
             assert printed.split("><") == words
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(not (BIN.parent / "CMakeCache.txt").exists(), reason="needs a build folder")
+def test_the_scripts_are_installed_where_the_shells_look(tmp_path):
+    command = ["cmake", "--install", BIN.parent, "--prefix", tmp_path, "--component", "service"]
+    subprocess.run(command, check=True, capture_output=True, timeout=100)
+    for script, path in {
+        "grctl.bash": "bash-completion/completions/grctl",
+        "_grctl": "zsh/site-functions/_grctl",
+        "grctl.fish": "fish/vendor_completions.d/grctl.fish",
+    }.items():
+        assert (tmp_path / "share" / path).read_text() == (SCRIPTS / script).read_text()
