@@ -76,9 +76,7 @@ def test_a_refused_array_says_where_it_was_made(gpu):
 @pytest.mark.cpu
 def test_a_task_that_fails_later_is_raised_and_spoils(start_daemon):
     with grd.connect(start_daemon(device_memory="8M").socket) as gpu:
-        add, huge, y = tools_of(gpu)["add"], gpu.zeros(MIB, "i4"), gpu.zeros(1, "i4")
-        ballast = gpu.zeros(6 * MIB, "u1")
-        ballast.fill(1)
+        add, huge, y = tools_of(gpu)["add"], gpu.zeros(2 * MIB, "i4"), gpu.zeros(1, "i4")
         add[1, 1](huge, y)
         with pytest.raises(errors.OutOfMemoryError, match="the launch of add at"):
             y.numpy()
