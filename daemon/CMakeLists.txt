@@ -11,7 +11,7 @@ add_library(grd_core STATIC graph/damage.c graph/graph.c memory/arena.c memory/a
                             memory/validity.c sched/chore.c sched/code.c sched/deadline.c
                             sched/engine.c sched/entity.c sched/evict.c sched/fair.c
                             sched/forecast.c sched/history.c sched/issue.c sched/line.c
-                            sched/links.c sched/move.c sched/park.c sched/placement.c
+                            sched/links.c sched/move.c sched/need.c sched/park.c sched/placement.c
                             sched/placement_earliest.c sched/policy.c sched/room.c sched/sched.c
                             sched/solo.c sched/supply.c sched/task.c sched/tenure.c sched/urgency.c
                             sched/verdict.c sched/victim.c)

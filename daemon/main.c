@@ -15,7 +15,9 @@
 // libwebsockets keeps a table of this many.
 #define MAX_DESCRIPTORS 65536
 // Above the default max_message.
-#define KEPT_HEAP_SIZE (24 * MIB)
+#define MAX_HEAP_BLOCK_SIZE (24 * MIB)
+// Enough for a full queue of tasks. A quiet daemon gives it back.
+#define KEPT_HEAP_SIZE (512 * MIB)
 
 static const char usage[] =
     "Usage: grd [--config FILE] [--socket PATH] [--listen HOST:PORT] [--devices LIST]\n"
@@ -152,7 +154,7 @@ static void raise_descriptor_limit(void)
 // spends longer on faulting them in again than on arriving.
 static void keep_message_memory(void)
 {
-    mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_SIZE);
+    mallopt(M_MMAP_THRESHOLD, MAX_HEAP_BLOCK_SIZE);
     mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
 }
 

@@ -206,10 +206,3 @@ void codes_drop_unused(struct sched *sched)
 {
     trim_unused(sched, 0);
 }
-
-struct history *code_history(const struct task *task)
-{
-    size_t size_class = history_size_class(&task->job.command.launch);
-    struct history *histories = task->code->histories[task->engine->index];
-    return &histories[task->kernel * HISTORY_SIZE_CLASSES + size_class];
-}

@@ -41,6 +41,3 @@ struct array *code_make_variable(struct code *code, size_t index, struct account
 
 // Unloads what nobody uses.
 void codes_drop_unused(struct sched *sched);
-
-// Of a placed launch, for the scheduler's own files.
-struct history *code_history(const struct task *task);

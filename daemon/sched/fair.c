@@ -121,12 +121,9 @@ void fair_end(const struct stream *stream, const struct job *job)
     struct seat *seat = task_seat(job->task);
     struct stake *stake = task_stake(job->task);
     struct floor *floor = &job->engine->floor;
-    // The device's own measure includes the time for which others' blocks ran instead.
+    // Not the command's own time: few have one, and it includes the wait for others' blocks.
     double time_ns = job->width ? floor->served_ns[stream->priority] - stream->served_ns
                                 : (double)command->estimate_ns;
-    if (command->end_ns && (double)(command->end_ns - command->start_ns) < time_ns) {
-        time_ns = (double)(command->end_ns - command->start_ns);
-    }
     double work = job_work(job, time_ns, stream->priority);
     double expected = job_work(job, (double)command->estimate_ns, stream->priority);
     seat->tab.clock += work;
@@ -137,6 +134,38 @@ void fair_end(const struct stream *stream, const struct job *job)
     seat->load -= job->width;
     floor->loads[stream->priority] -= job->width;
     fair_note_activity(job->task);
+}
+
+static bool is_another_waiting(const struct task *task)
+{
+    list_each(place, &task->engine->floor.lines[LINE_FOR_TURN], const struct stake_line, link) {
+        if (place->queues.count > 1 ||
+            line_first_of(place->stake, LINE_FOR_TURN)->entity != task->entity) {
+            return true;
+        }
+    }
+    return false;
+}
+
+struct stream *fair_own_stream(const struct task *task, unsigned width, uint64_t estimate_ns)
+{
+    struct engine *engine = task->engine;
+    if (task_seat(task)->load + width <= FULL_WIDTH ||
+        estimate_ns * width < TRIFLE_NS * FULL_WIDTH || !is_another_waiting(task)) {
+        return NULL;
+    }
+    struct stream *best = NULL;
+    for (struct stream *stream = engine->streams; stream < engine->streams + engine->stream_count;
+         stream++) {
+        const struct job *head = list_first(&stream->jobs, struct job, link);
+        if (head && head->width >= width && head->task->entity == task->entity &&
+            stream->priority == task->priority &&
+            engine->sched->now_ns < stream->head_since_ns + PATIENCE_NS &&
+            (!best || stream->backlog_ns < best->backlog_ns)) {
+            best = stream;
+        }
+    }
+    return best;
 }
 
 // A task that asks to be issued.

@@ -18,6 +18,9 @@ double seat_standing(const struct seat *seat, const struct stake *stake);
 // How much an entity counts for beside others.
 double entity_weight(const struct entity *entity);
 
+// While others wait for a turn, an entity that fills the device gets no further stream: widths are
+// estimates, and it might get more done than it is charged for. Gives one that it has, or NULL.
+struct stream *fair_own_stream(const struct task *task, unsigned width, uint64_t estimate_ns);
 // Whether a placed task may be issued now. If not, it should wait in LINE_FOR_TURN.
 bool fair_admits(const struct task *task, unsigned width, uint64_t estimate_ns);
 

@@ -2,6 +2,7 @@
 
 #include "daemon/sched/family.h"
 #include "daemon/sched/history.h"
+#include "daemon/sched/need.h"
 #include "daemon/sched/sched.h"
 #include "daemon/sched/width.h"
 
@@ -9,29 +10,6 @@
 #define SLAB_NS (200 * NS_PER_US)
 // How long a peak is remembered beyond the time that it takes to work off.
 #define PEAK_MEMORY_NS (100 * NS_PER_MS)
-
-static bool repeats_array(const struct node *node, size_t index)
-{
-    for (size_t i = 0; i < index; i++) {
-        if (node->uses[i].resource == node->uses[index].resource) {
-            return true;
-        }
-    }
-    return false;
-}
-
-struct need forecast_need(const struct task *task, unsigned device)
-{
-    struct need need = {0};
-    for (size_t i = 0; i < task->node.use_count; i++) {
-        if (!task->node.uses[i].is_token && !repeats_array(&task->node, i)) {
-            const struct array *array = use_array(&task->node.uses[i]);
-            need.bytes += array->footprint;
-            need.lacking_bytes += array->copies[device].block.address ? 0 : array->footprint;
-        }
-    }
-    return need;
-}
 
 // The parts of one GPU share its link to the host, which is booked on the first of them.
 static struct backlog *backlog_of(const struct sched *sched, unsigned device, enum lane lane)
@@ -154,8 +132,7 @@ static uint64_t eviction_ns(const struct sched *sched, unsigned device, uint64_t
 // save what a client that grows pays once on any device.
 static uint64_t slab_ns(const struct task *task, unsigned device, uint64_t lacking_bytes)
 {
-    task_each_array(array, task)
-    {
+    task_each_array(array, task) {
         const struct arena *arena = &array->account->arenas[device];
         bool is_full = lacking_bytes > arena->slab_bytes - arena->block_bytes;
         if (task->kind == TASK_WRITE ? is_full : !arena->slab_bytes) {
@@ -230,7 +207,7 @@ struct prediction forecast_predict(const struct task *task, unsigned device)
     struct forecast *forecast = &prediction.forecast;
     struct ancestry parents = trace_parents(task, device);
     struct haul haul = plan_haul(task, device, forecast->work_ns);
-    uint64_t lacking_bytes = forecast_need(task, device).lacking_bytes;
+    uint64_t lacking_bytes = need_of(task, device).lacking_bytes;
     uint64_t room_ns = eviction_ns(sched, device, lacking_bytes);
 
     uint64_t heard_ns = parents.elsewhere_ns ? parents.elsewhere_ns + TRIP_NS : 0;

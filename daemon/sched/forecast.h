@@ -24,13 +24,6 @@ struct prediction {
 // For a task whose parents are issued.
 struct prediction forecast_predict(const struct task *task, unsigned device);
 
-// The memory that a task needs on a device, in all and beyond what it has there.
-struct need {
-    uint64_t bytes;
-    uint64_t lacking_bytes;
-};
-struct need forecast_need(const struct task *task, unsigned device);
-
 // The longest backlog that a device has had of late.
 uint64_t forecast_peak_ns(const struct engine *engine);
 

@@ -34,7 +34,7 @@ static uint64_t task_estimate_ns(const struct task *task)
     }
     switch (task->kind) {
     case TASK_LAUNCH:
-        return history_estimate_ns(code_history(task));
+        return history_estimate_ns(history_on(task, task->engine->index));
     case TASK_WRITE:
     case TASK_READ:
         return task->job.command.transfer.is_pinned && !task->is_from_host
@@ -69,7 +69,7 @@ static void end_job(struct job *job)
     if (command->failure) {
         task_fail(task, command->failure);
     } else if (task->kind == TASK_LAUNCH && command->end_ns) {
-        history_record(code_history(task), duration_ns);
+        history_record(history_on(task, task->engine->index), duration_ns);
     }
     if (task->kind == TASK_LAUNCH) {
         task->code->has_run[task->kernel] = true;
@@ -153,7 +153,7 @@ static void bind_launch(struct task *task, struct command *command)
     command->launch.program = program;
     command->launch.function = &program->functions[task->kernel];
     command->launch.name = task->name;
-    command->is_timed = history_wants_sample(code_history(task));
+    command->is_timed = history_wants_sample(history_on(task, task->engine->index));
     for (size_t i = 0; i < task->node.use_count; i++) {
         if (task->bindings[i].pointer) {
             *task->bindings[i].pointer = use_address(task, i);
@@ -274,6 +274,10 @@ static enum task_state await_parents(struct task *task)
 // NULL if it has been parked instead.
 static struct stream *find_stream(struct task *task, unsigned width, uint64_t estimate_ns)
 {
+    if (!task->stream || !task->stream->job_count) {
+        struct stream *own = fair_own_stream(task, width, estimate_ns);
+        task->stream = own ? own : task->stream;
+    }
     bool is_full = task->stream && !stream_has_room(task->stream);
     if (is_full && task->obstacle != OBSTACLE_STREAMS) {
         task_park(task, OBSTACLE_OWN_STREAM);

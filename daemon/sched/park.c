@@ -38,8 +38,7 @@ enum task_state task_park(struct task *task, enum obstacle obstacle)
         line_join(task, task->priority);
     } else if (obstacle == OBSTACLE_TURN) {
         line_join(task, LINE_FOR_TURN);
-        // It may have claimed the device, which takes those ahead of it out of the line.
-        task->entity->sched->should_retry |= task->claimed_ns != 0;
+        task->entity->sched->should_retry = true; // it may be the first
     } else if (obstacle == OBSTACLE_MEMORY) {
         room_join(task);
     } else {

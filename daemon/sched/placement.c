@@ -1,6 +1,7 @@
 #include "daemon/sched/placement.h"
 
 #include "daemon/sched/forecast.h"
+#include "daemon/sched/need.h"
 #include "daemon/sched/sched.h"
 
 typedef unsigned placement_function(const struct task *task, device_set candidates);
@@ -161,7 +162,7 @@ device_set placement_candidates(const struct task *task)
     device_set roomy = 0;
     for (device_set rest = task->devices; rest; rest &= rest - 1) {
         unsigned device = device_set_first(rest);
-        if (forecast_need(task, device).bytes <= pools[device].budget_bytes) {
+        if (need_of(task, device).total_bytes <= pools[device].budget_bytes) {
             roomy |= DEVICE_BIT(device);
         }
     }

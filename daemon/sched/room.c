@@ -4,6 +4,7 @@
 #include "daemon/sched/chore.h"
 #include "daemon/sched/evict.h"
 #include "daemon/sched/issue.h"
+#include "daemon/sched/need.h"
 #include "daemon/sched/supply.h"
 #include "daemon/sched/tenure.h"
 #include "daemon/sched/victim.h"
@@ -14,13 +15,6 @@
 // How often room is sought for one who has to wait for the tenure, or for such a kernel.
 #define REST_NS (5 * NS_PER_MS)
 
-struct need {
-    uint64_t total_bytes;
-    uint64_t lacking_bytes;
-    struct array *largest; // that is lacking
-    bool is_leaving;       // one of its copies is being evicted
-};
-
 enum outcome {
     OUTCOME_SETTLED,   // it has its memory, or has left
     OUTCOME_EVICTING,  // room is on its way, and is kept for it
@@ -28,36 +22,6 @@ enum outcome {
     OUTCOME_DEFERRING, // to its entity's older tasks
     OUTCOME_AGAIN,
 };
-
-static bool is_first_use(const struct task *task, size_t index)
-{
-    for (size_t i = 0; i < index; i++) {
-        if (task->node.uses[i].resource == task->node.uses[index].resource) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static struct need need_of(const struct task *task)
-{
-    struct need need = {0};
-    for (size_t i = 0; i < task->node.use_count; i++) {
-        if (task->node.uses[i].is_token || !is_first_use(task, i)) {
-            continue;
-        }
-        struct array *array = use_array(&task->node.uses[i]);
-        const struct copy *copy = &array->copies[task->engine->index];
-        need.total_bytes += array->footprint;
-        need.is_leaving |= copy->departure != NULL;
-        if (!copy->block.slab) {
-            need.lacking_bytes += array->footprint;
-            need.largest =
-                need.largest && need.largest->footprint >= array->footprint ? need.largest : array;
-        }
-    }
-    return need;
-}
 
 // A program that frees as it goes may fit when run in order, and not otherwise. So while memory is
 // short, its tasks take it in order.
@@ -212,6 +176,23 @@ static bool hold_tightly(struct task *task, const struct need *need)
     return task->holds_memory;
 }
 
+// A clean copy is dropped in no time, so while uploads are backed up the choice can wait until more
+// is known of the tasks to come.
+static bool is_too_early(const struct task *task, const struct victim *victim)
+{
+    const struct engine *engine = task->engine;
+    if (stream_has_room(&engine->streams[INBOUND_STREAM]) || !task_seat(task)->holding_count) {
+        return false;
+    }
+    list_each(copy, &victim->slab->copies, const struct copy, in_slab) {
+        if ((!victim->copy || copy == victim->copy) &&
+            validity_has_own(&copy->array->validity, engine->index)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static enum outcome evict_for(struct task *task, const struct need *need,
                               const struct array *wanted, struct error *error)
 {
@@ -227,6 +208,9 @@ static enum outcome evict_for(struct task *task, const struct need *need,
     struct victim victim = victim_find(task, wanted);
     bool is_hopeless = need->total_bytes + victim.fixed_bytes > engine_pool(engine)->budget_bytes;
     if (victim.slab && !is_hopeless) {
+        if (is_too_early(task, &victim)) {
+            return OUTCOME_WAITING;
+        }
         list_each(copy, &victim.slab->copies, struct copy, in_slab) {
             if (!victim.copy || copy == victim.copy) {
                 evict_begin(task, copy);
@@ -254,7 +238,7 @@ static enum outcome serve(struct task *task)
         return proceed(task);
     }
     const struct pool *pool = engine_pool(task->engine);
-    struct need need = need_of(task);
+    struct need need = need_of(task, task->engine->index);
     struct error error;
     error_set(&error, ERROR_OUT_OF_MEMORY, "it is full");
     if (need.total_bytes > pool->budget_bytes) {
