@@ -271,20 +271,27 @@ static enum task_state await_parents(struct task *task)
     return may_fetch && supply_early(task) ? TASK_PARKED : TASK_WAITING;
 }
 
+// Waiting for a full stream is waiting in no line, so one must not do it behind another entity.
+static bool should_leave_stream(const struct task *task)
+{
+    const struct job *last = list_last(&task->stream->jobs, struct job, link);
+    return !task->mark.sequence && !stream_has_room(task->stream) &&
+           (task->obstacle == OBSTACLE_STREAMS || last->task->entity != task->entity);
+}
+
 // NULL if it has been parked instead.
 static struct stream *find_stream(struct task *task, unsigned width, uint64_t estimate_ns)
 {
+    if (task->stream && should_leave_stream(task)) {
+        task->stream = NULL;
+    }
     if (!task->stream || !task->stream->job_count) {
         struct stream *own = fair_own_stream(task, width, estimate_ns);
         task->stream = own ? own : task->stream;
     }
-    bool is_full = task->stream && !stream_has_room(task->stream);
-    if (is_full && task->obstacle != OBSTACLE_STREAMS) {
+    if (task->stream && !stream_has_room(task->stream)) {
         task_park(task, OBSTACLE_OWN_STREAM);
         return NULL;
-    }
-    if (is_full) {
-        task->stream = NULL; // it has stood in line, and takes any
     }
     if (!solo_admits(task)) {
         task_park(task, OBSTACLE_OTHER);
