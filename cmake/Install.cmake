@@ -41,7 +41,7 @@ install(CODE "
         COMPONENT service)
 
 set(completions ${PROJECT_SOURCE_DIR}/clients/grctl/completions)
-install(FILES ${completions}/grctl.bash RENAME grctl
+install(FILES ${completions}/grctl.bash
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT service)
 install(FILES ${completions}/_grctl
         DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions COMPONENT service)

@@ -226,7 +226,7 @@ static void warn_of_losses(const struct recording *recording)
 {
     if (recording->dropped_count) {
         grctl_remark("the trace has gaps: grd dropped %" PRIu64 " event%s that came faster than "
-                     "they were written. A larger max_unsent gives more room",
+                     "it could send them. A larger max_unsent gives more room",
                      recording->dropped_count, plural(recording->dropped_count));
     }
     if (recording->untimed_count) {

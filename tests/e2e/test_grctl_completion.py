@@ -98,7 +98,7 @@ def test_the_scripts_are_installed_where_the_shells_look(tmp_path):
     command = ["cmake", "--install", BIN.parent, "--prefix", tmp_path, "--component", "service"]
     subprocess.run(command, check=True, capture_output=True, timeout=100)
     for script, path in {
-        "grctl.bash": "bash-completion/completions/grctl",
+        "grctl.bash": "bash-completion/completions/grctl.bash",
         "_grctl": "zsh/site-functions/_grctl",
         "grctl.fish": "fish/vendor_completions.d/grctl.fish",
     }.items():
