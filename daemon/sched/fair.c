@@ -255,8 +255,7 @@ static struct company survey(const struct bid *bid)
             company.is_draining &= now_ns < stream->head_since_ns + TAIL_MAX_AGE_NS;
             rival_backlog += stream->backlog_ns * head->width;
         }
-        company.patience_ns =
-            min_u64(company.patience_ns, now_ns + max_u64(PATIENCE_NS - age_ns, NS_PER_MS));
+        company.patience_ns = min_u64(company.patience_ns, now_ns + PATIENCE_NS - age_ns);
     }
     company.is_draining &= rival_backlog < TAIL_NS * FULL_WIDTH;
     return company;
