@@ -71,7 +71,7 @@ static bool is_worth_waiting(const struct engine *engine)
 
 static bool wait_until(struct sched *sched, uint64_t time_ns)
 {
-    sched->retry_ns = min_u64(sched->retry_ns, time_ns);
+    sched_retry_by(sched, time_ns);
     return false;
 }
 
@@ -94,6 +94,9 @@ bool solo_admits(struct task *task)
     struct sched *sched = task->entity->sched;
     struct claim *claim = claim_of(task->engine);
     bool is_claimed = sched->now_ns < claim->until_ns;
+    if (is_claimed && sched->now_ns < task->entity->probation_until_ns) {
+        sched_retry_by(sched, task->entity->probation_until_ns);
+    }
     // A first run lets its entity's other work in, but a suspect must be alone.
     bool would_join = claim->running && is_suspect(task);
     if (is_claimed && (claim_excludes(claim, task) || would_join)) {
