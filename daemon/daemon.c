@@ -278,6 +278,9 @@ static void start_parts(struct daemon *daemon)
     daemon->host =
         host_open(&daemon->parts.loop, &daemon->parts.sched, (struct device_waker){wake, daemon});
     sched_add_host(&daemon->parts.sched, daemon->host, host_budget_bytes(settings->host_memory));
+    for (unsigned place = 0; place <= daemon->parts.devices.count; place++) {
+        daemon->parts.sched.memory.pools[place].read_clock_ns = clock_now_ns;
+    }
     struct compiler_options compiler_options = {
         .cache_dir = settings->cache_size ? settings->cache_dir : "",
         .cache_size = settings->cache_size,

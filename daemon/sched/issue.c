@@ -106,7 +106,8 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
     task->entity->last_device = engine->index;
     job->command.estimate_ns = estimate_ns;
     job->command.is_awaited = task->is_awaited || task->is_serial;
-    job->command.is_timed |= task->is_timed || engine->sched->policies->timers;
+    job->command.is_timed |=
+        task->is_timed || engine->sched->is_watched || engine->sched->policies->timers;
     // A deadline or a fault must not be blamed on another client's command.
     const struct job *previous = list_last(&task->stream->jobs, struct job, link);
     job->command.is_apart = task->has_own_timeout || task->is_solo ||

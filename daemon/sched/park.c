@@ -11,11 +11,9 @@
 
 void task_unpark(struct task *task)
 {
-    if (task->obstacle == OBSTACLE_STREAMS) {
-        line_leave(task, task->priority);
-    } else if (task->obstacle == OBSTACLE_TURN) {
-        line_leave(task, LINE_FOR_TURN);
-        task->entity->sched->should_retry = true; // others may have yielded to it
+    if (task->obstacle == OBSTACLE_STREAMS || task->obstacle == OBSTACLE_TURN) {
+        line_leave(task, task->obstacle == OBSTACLE_TURN ? LINE_FOR_TURN : task->priority);
+        task->entity->sched->should_retry = true; // another is now the first
     } else if (task->obstacle == OBSTACLE_MEMORY) {
         room_leave(task);
     } else {
