@@ -30,7 +30,7 @@ def measure_backlog(bench: Bench) -> Iterator[Row]:
 
 def run_clients(bench: Bench, count: int) -> tuple[Figure, float]:
     """Also gives the percentage of its time that the busiest driving process was computing."""
-    process_count, window_s = (5, 0.8) if bench.has_gpu else (2, 2)
+    process_count, window_s = (5, 1) if bench.has_gpu else (2, 2)
     options = {"load": {}, "lanes": count // process_count, "batch": BATCH}
     # A process that polled as it waited would always look busy.
     members = [Member("bench_grd", "flood", options, {"GRD_SPIN_US": "0"})] * process_count

@@ -37,7 +37,8 @@ void watch_run(const char *argument)
     uint64_t part_ns = (window.end_ns - window.start_ns) / WINDOW_PARTS;
     uint64_t samples_ns[WINDOW_PARTS];
     size_t count = 0;
-    struct reading last = read_at(client, window.start_ns);
+    struct reading first = read_at(client, window.start_ns);
+    struct reading last = first;
     // A busy daemon answers late, so a part counts from one answer to the next.
     while (count < WINDOW_PARTS && (count == 0 || clock_now_ns() + part_ns / 2 < window.end_ns)) {
         struct reading next = read_at(client, min_u64(clock_now_ns() + part_ns, window.end_ns));
@@ -48,7 +49,11 @@ void watch_run(const char *argument)
                               (next.done - last.done);
         last = next;
     }
-    report(variant, summarize(samples_ns, count, TASKS_PER_SAMPLE), 0);
+    struct timing timing = summarize(samples_ns, count, TASKS_PER_SAMPLE);
+    // The daemon takes tasks in and ends them in waves as long as a part, which skew a median.
+    timing.median_us =
+        (double)(last.uptime_us - first.uptime_us) / (double)(last.done - first.done);
+    report(variant, timing, 0);
     grd_close(client);
     cJSON_Delete(options);
 }
