@@ -142,7 +142,9 @@ def test_policies_may_change_while_memory_is_tight(daemon, client, device_count)
     # Each of the two clients alone has more than the devices hold.
     length = MIB // 4
     array_count = device_count * DEVICE_MEMORY // MIB + 2
-    programs = [Program(daemon.connect(), seed, array_count, length) for seed in (2, 3)]
+    # One that did not take its reads' data meanwhile would hold up the other, and lose them.
+    clients = [daemon.connect(options={"max_queue": None}) for _ in range(2)]
+    programs = [Program(each, seed, array_count, length) for seed, each in enumerate(clients, 2)]
     for _ in range(6):
         for program in programs:
             program.run(20, places_some=True, changes_policies=True)
