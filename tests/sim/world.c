@@ -156,6 +156,13 @@ static uint64_t progress(const struct sched *sched)
 // later event would make up for.
 static void check_nothing_was_missed(struct rig *rig)
 {
+    // One that joined a line before `prefetch` was turned on fetches whenever it is next tried.
+    list_each(task, &rig->sched.tasks, const struct task, in_sched) {
+        bool is_in_line = task->obstacle == OBSTACLE_STREAMS || task->obstacle == OBSTACLE_TURN;
+        if (is_in_line && rig->policies.prefetch && !task->has_inputs) {
+            return;
+        }
+    }
     uint64_t before = progress(&rig->sched);
     sched_poke(&rig->sched);
     rig_run(rig);
