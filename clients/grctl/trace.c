@@ -230,9 +230,10 @@ static void warn_of_losses(const struct recording *recording)
                      recording->dropped_count, plural(recording->dropped_count));
     }
     if (recording->untimed_count) {
-        grctl_remark("the trace lacks %" PRIu64 " task%s that grd did not time, as when work is "
-                     "sent before the trace begins. \"grctl set timers on\" times every task",
-                     recording->untimed_count, plural(recording->untimed_count));
+        grctl_remark(
+            "the trace lacks %" PRIu64 " task%s that grd did not time, as when work is "
+            "on a device before the trace begins. \"grctl set timers on\" times every task",
+            recording->untimed_count, plural(recording->untimed_count));
     }
 }
 

@@ -30,8 +30,7 @@ struct api {
     struct numbered *works_by_number; // see cancel.c
     struct list touched;              // clients that api_pump() must look at
     struct list watchers;             // clients that subscribe to everybody's events
-    unsigned task_watchers;
-    struct list recent; // finished tasks, kept for `dag`, oldest first
+    struct list recent;               // finished tasks, kept for `dag`, oldest first
     size_t recent_count;
     uint64_t recent_bytes;
     size_t stuck_count; // launches that run on past their deadlines

@@ -42,7 +42,7 @@ static bool is_watcher(const struct client *client)
 
 void events_unsubscribe(struct client *client)
 {
-    client->api->task_watchers -= is_watcher(client) && client->topics & TOPIC_TASK;
+    client->entity.sched->watchers -= is_watcher(client) && client->topics & TOPIC_TASK;
     client->topics = 0;
     list_remove(&client->in_watchers);
     alarm_cancel(&client->next_status, &client->api->alarms);
@@ -70,7 +70,7 @@ void events_subscribe(struct client *client, unsigned topics, bool wants_all)
     }
     if (wants_all) {
         list_append(&client->api->watchers, &client->in_watchers);
-        client->api->task_watchers += topics & TOPIC_TASK;
+        client->entity.sched->watchers += topics & TOPIC_TASK;
     }
 }
 
@@ -97,7 +97,7 @@ bool serve_subscribe(struct request *request, struct error *error)
 
 bool events_watch_tasks(const struct client *client)
 {
-    return client->topics & TOPIC_TASK || client->api->task_watchers;
+    return client->topics & TOPIC_TASK || client->entity.sched->watchers;
 }
 
 // The subscribers to a client's events, one after another: itself, then the watchers.

@@ -93,15 +93,6 @@ static bool measure(const cJSON *shape, enum dtype dtype, uint64_t *count, struc
 }
 
 // What the array would take, once made.
-static uint64_t footprint_of(const struct memory *memory, uint64_t size, bool is_exportable)
-{
-    uint64_t step = BLOCK_ALIGNMENT;
-    for (unsigned i = 0; is_exportable && i < memory->device_count; i++) {
-        step = max_u64(step, memory->pools[i].device->info.slab_granularity);
-    }
-    return round_up(size, step);
-}
-
 static bool check_size(const struct memory *memory, uint64_t footprint, struct error *error)
 {
     const struct pool *largest = memory->pools;
@@ -130,7 +121,7 @@ bool serve_array(struct request *request, struct error *error)
     }
     uint64_t size = handle.count * dtype_size(handle.dtype);
     bool is_exportable = json_get_flag(request->json, "exportable");
-    uint64_t footprint = footprint_of(client->account->memory, size, is_exportable);
+    uint64_t footprint = array_footprint(client->account->memory, size, is_exportable);
     if (!check_size(client->account->memory, footprint, error) ||
         (is_exportable && !user_check_room(client->owner, LIMIT_DESCRIPTORS, error)) ||
         !request_ask_quota(request, footprint, error)) {

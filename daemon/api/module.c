@@ -115,7 +115,7 @@ static uint64_t bytes_needed(const struct image *image)
 {
     uint64_t bytes = image->binary_size;
     for (size_t i = 0; i < image->variable_count; i++) {
-        bytes += round_up(2 * min_u64(image->variables[i].size, MAX_SIZE), BLOCK_ALIGNMENT);
+        bytes += variable_footprint(min_u64(image->variables[i].size, MAX_SIZE));
         bytes = min_u64(bytes, MAX_SIZE);
     }
     return bytes;

@@ -144,16 +144,6 @@ static void on_made(uv_work_t *labour, int status)
     shared_buffer_release(buffer);
 }
 
-static struct engine *find_pinner(struct sched *sched)
-{
-    for (unsigned i = 0; i < sched->engine_count; i++) {
-        if (sched->engines[i].device->ops->pin) {
-            return &sched->engines[i];
-        }
-    }
-    return NULL;
-}
-
 static uint64_t footprint_of(uint64_t size)
 {
     return round_up(size, (uint64_t)getpagesize());
@@ -169,7 +159,7 @@ static struct shared_buffer *shared_buffer_create(struct user *payer, int descri
     buffer->references = 1;
     buffer->size = size;
     buffer->footprint = footprint_of(size);
-    buffer->pinner = find_pinner(api->options.sched);
+    buffer->pinner = chores_find_pinner(api->options.sched);
     buffer->descriptor = descriptor;
     resource_init(&buffer->order, size);
     api_host_pool(api)->outside_bytes += buffer->footprint;
@@ -220,7 +210,7 @@ static bool make_room(struct api *api, uint64_t footprint, struct error *error)
     if (footprint <= pool_room_bytes(pool)) {
         return true;
     }
-    struct engine *pinner = find_pinner(api->options.sched);
+    struct engine *pinner = chores_find_pinner(api->options.sched);
     if (pinner && api->freed_buffer_bytes) {
         chores_hurry(pinner);
     }

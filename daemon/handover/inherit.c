@@ -15,7 +15,8 @@
 
 // The listeners, the memory in use and clients' ways of sending depend on these.
 static const char *const lasting_settings[] = {
-    "socket", "socket_mode", "socket_group", "listen", "devices", "device_memory", "max_message",
+    "socket",  "socket_mode",   "socket_group", "listen",
+    "devices", "device_memory", "host_memory",  "max_message",
 };
 
 static bool map_state(struct inheritance *inheritance, int descriptor, struct error *error)

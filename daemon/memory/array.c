@@ -73,19 +73,30 @@ static struct array *array_create_taking(struct account *account, uint64_t size,
     return array;
 }
 
+uint64_t array_footprint(const struct memory *memory, uint64_t size, bool is_exportable)
+{
+    // Granularities are powers of two, so the largest suits every device.
+    uint64_t step = BLOCK_ALIGNMENT;
+    for (unsigned i = 0; is_exportable && i < memory->device_count; i++) {
+        step = max_u64(step, memory->pools[i].device->info.slab_granularity);
+    }
+    return round_up(size, step);
+}
+
+uint64_t variable_footprint(uint64_t size)
+{
+    return round_up(2 * size, BLOCK_ALIGNMENT);
+}
+
 struct array *array_create(struct account *account, uint64_t size)
 {
-    return array_create_taking(account, size, round_up(size, BLOCK_ALIGNMENT));
+    return array_create_taking(account, size, array_footprint(account->memory, size, false));
 }
 
 struct array *array_create_exportable(struct account *account, uint64_t size)
 {
-    // Granularities are powers of two, so the largest suits every device.
-    uint64_t step = BLOCK_ALIGNMENT;
-    for (unsigned i = 0; i < account->memory->device_count; i++) {
-        step = max_u64(step, account->memory->pools[i].device->info.slab_granularity);
-    }
-    struct array *array = array_create_taking(account, size, round_up(size, step));
+    struct array *array =
+        array_create_taking(account, size, array_footprint(account->memory, size, true));
     array->is_exportable = true;
     return array;
 }
@@ -94,7 +105,7 @@ struct array *array_create_at(struct account *account, uint64_t size,
                               const device_address *addresses, void (*release_owner)(void *),
                               void *owner)
 {
-    struct array *array = array_create_taking(account, size, round_up(2 * size, BLOCK_ALIGNMENT));
+    struct array *array = array_create_taking(account, size, variable_footprint(size));
     array->release_owner = release_owner;
     array->owner = owner;
     for (unsigned i = 0; i < account->memory->device_count; i++) {

@@ -77,6 +77,10 @@ uint64_t account_used_bytes(const struct account *account);
 // Whether a device has room for all the account's arrays that are not there yet.
 bool account_fits(const struct account *account, unsigned device);
 
+// What one of this size takes on a device.
+uint64_t array_footprint(const struct memory *memory, uint64_t size, bool is_exportable);
+uint64_t variable_footprint(uint64_t size);
+
 // A new array has one handle.
 struct array *array_create(struct account *account, uint64_t size);
 struct array *array_create_exportable(struct account *account, uint64_t size);

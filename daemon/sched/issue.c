@@ -107,7 +107,7 @@ static void add_job(struct task *task, struct job *job, uint64_t estimate_ns)
     job->command.estimate_ns = estimate_ns;
     job->command.is_awaited = task->is_awaited || task->is_serial;
     job->command.is_timed |=
-        task->is_timed || engine->sched->is_watched || engine->sched->policies->timers;
+        task->is_timed || engine->sched->watchers || engine->sched->policies->timers;
     // A deadline or a fault must not be blamed on another client's command.
     const struct job *previous = list_last(&task->stream->jobs, struct job, link);
     job->command.is_apart = task->has_own_timeout || task->is_solo ||

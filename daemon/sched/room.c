@@ -14,6 +14,8 @@
 #define STUCK_NS (100 * NS_PER_MS)
 // How often room is sought for one who has to wait for the tenure, or for such a kernel.
 #define REST_NS (5 * NS_PER_MS)
+// So much on its way in keeps the link busy until the loop next looks.
+#define AMPLE_UPLOADS_NS (500 * NS_PER_US)
 
 enum outcome {
     OUTCOME_SETTLED,   // it has its memory, or has left
@@ -181,7 +183,9 @@ static bool hold_tightly(struct task *task, const struct need *need)
 static bool is_too_early(const struct task *task, const struct victim *victim)
 {
     const struct engine *engine = task->engine;
-    if (stream_has_room(&engine->streams[INBOUND_STREAM]) || !task_seat(task)->holding_count) {
+    const struct stream *inbound = &engine->streams[INBOUND_STREAM];
+    if (inbound->job_count < 2 || inbound->backlog_ns < AMPLE_UPLOADS_NS ||
+        !task_seat(task)->holding_count) {
         return false;
     }
     list_each(copy, &victim->slab->copies, const struct copy, in_slab) {

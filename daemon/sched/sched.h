@@ -89,7 +89,7 @@ struct sched {
     uint64_t retry_ns;  // when they are retried anyway
     uint64_t watch_ns;  // no deadline is earlier
     uint64_t hung_task; // the number of one, or 0
-    bool is_watched;    // so every task is timed; the owner sets it
+    unsigned watchers;  // of all tasks, which are then timed; the owner counts them
     bool is_paused;     // tasks may finish, but none is issued; the owner sets it
     unsigned turn;      // of the round-robin placement
 

@@ -107,7 +107,7 @@ bool solo_admits(struct task *task)
     }
     if (!task->claimed_ns) {
         task->claimed_ns = sched->now_ns;
-        sched->should_retry |= is_claimed; // those that waited under the old claim
+        sched->should_retry = true; // those that waited under the old claim, or stand in a line
         *claim = (struct claim){
             .entity = task->entity,
             .task_number = is_suspect(task) ? task->node.number : 0,

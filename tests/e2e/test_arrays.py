@@ -208,7 +208,7 @@ def test_memory_is_counted_and_given_back(start_daemon):
 
 
 def test_out_of_memory_fails_only_its_task(start_daemon):
-    client = start_daemon(device_memory="16M").connect()
+    client = start_daemon(device_memory="16M", host_memory="1M").connect()
     first, second = client.zeros(10 << 20, "uint8"), client.zeros(10 << 20, "uint8")
     client.call("fill", array=first, value=1)
     with pytest.raises(Refused, match=r"out_of_memory.*10(\.0)? MiB.*16(\.0)? MiB"):
@@ -220,7 +220,7 @@ def test_out_of_memory_fails_only_its_task(start_daemon):
 
 
 def test_a_pipelined_program_waits_for_the_memory_that_it_frees(start_daemon):
-    client = start_daemon(device_memory="16M").connect()
+    client = start_daemon(device_memory="16M", host_memory="1M").connect()
     requests, reads = [], []
     for value in range(50):
         requests.append(client.request("array", dtype="uint8", shape=[10 << 20]))

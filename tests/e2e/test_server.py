@@ -137,7 +137,7 @@ def test_settings_come_from_the_file_then_options_then_set(start_daemon, tmp_pat
     assert (values["max_streams"], values["timers"], values["log.sched"]) == (9, True, "debug")
     assert client.hello["limits"]["max_message"] == 1 << 20
     assert client.call("set", key="data_threshold", value=0.25)["value"] == 0.25
-    with pytest.raises(Refused, match="takes 1 to 42"):
+    with pytest.raises(Refused, match="takes 1 to 41"):
         client.call("set", key="max_streams", value=0)
     with pytest.raises(Refused, match="when the daemon starts"):
         client.call("set", key="devices", value="cpu")
