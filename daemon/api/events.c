@@ -168,6 +168,8 @@ void work_put(const struct api *api, const struct work *work, struct buffer *out
     if (task->mark.sequence) {
         json_put_unsigned(out, "device", task->engine->index);
         json_put_unsigned(out, "stream", task->mark.stream);
+    } else if (task->kind == TASK_PRELOAD && task->holds_memory) {
+        json_put_unsigned(out, "device", task->engine->index);
     }
     api_put_time(api, out, "queued_us", task->queued_ns);
     if (is_finished && task->end_ns) {

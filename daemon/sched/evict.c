@@ -94,10 +94,17 @@ void evictions_forget(struct task *task)
 
 bool task_blocks_memory(const struct task *task)
 {
+    if (!task->holds_memory) {
+        return false;
+    }
+    // It need not be the victim: its entity may keep the tenure while a later task waits for it.
+    bool is_in_the_way =
+        task->engine->tenure.holder == task->entity && !task->engine->tenure.is_served;
     task_each_array(array, task) {
-        const struct departure *departure =
-            task->holds_memory ? array->copies[supply_place(task)].departure : NULL;
-        if (departure && departure->task && departure->task->entity != task->entity) {
+        is_in_the_way |= array->copies[supply_place(task)].departure != NULL;
+    }
+    list_each(other, &task->engine->needy, const struct task, in_state) {
+        if (is_in_the_way && other->entity != task->entity) {
             return true;
         }
     }

@@ -24,5 +24,5 @@ void evictions_advance(struct engine *engine);
 // Calls off those for a task.
 void evictions_forget(struct task *task);
 
-// Whether a task holds a copy for whose room another entity waits.
+// Whether a task that does not end would keep another entity waiting for memory.
 bool task_blocks_memory(const struct task *task);

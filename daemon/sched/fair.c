@@ -4,7 +4,7 @@
 #include "daemon/sched/width.h"
 
 // How far one may get ahead of another that waits, in its own work. A turn is about twice this.
-#define SLICE_NS (4 * NS_PER_MS)
+#define SLICE_NS (8 * NS_PER_MS)
 // Others' work is as good as drained when so little is left, unless it has overrun its estimate.
 #define TAIL_NS (200 * NS_PER_US)
 #define TAIL_MAX_AGE_NS NS_PER_MS

@@ -57,12 +57,15 @@ def test_a_client_that_does_not_read_can_be_kicked(start_daemon):
         wait_until(lambda: admin.call("status")["users"][0]["memory"] == 0)
 
 
-def test_a_reader_that_stops_keeps_memory_from_others_only_so_long(start_daemon):
+# Its own next task may be the first to want the room.
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_reader_that_stops_keeps_memory_from_others_only_so_long(start_daemon, goes_on):
     daemon = start_daemon(device_memory="32M", read_timeout_ms=200, max_unsent="1M")
     other = daemon.connect()
     array = {"op": "array", "dtype": "uint8", "shape": [24 * MIB]}
     fill = {"op": "fill", "array": 1, "value": 1}
-    with RawClient(daemon, array, fill, {"op": "read", "array": 1}):
+    later = [array, {**fill, "array": 4}] if goes_on else []
+    with RawClient(daemon, array, fill, {"op": "read", "array": 1}, *later):
         wait_until(lambda: other.call("status")["users"][0]["queue_memory"] > 1 << 17)
         other.call("fill", array=other.zeros(24 * MIB, "uint8"), value=2)
         assert other.call("status")["limits_reached"]["read_timeout_ms"] == 1
