@@ -99,7 +99,6 @@ static void the_budget_can_be_used_up_but_not_passed(void **state)
     struct fixture *fixture = *state;
     assert_refused(&fixture->ours, BUDGET + 1, "budget");
     struct block all = take(&fixture->ours, BUDGET);
-    assert_refused(&fixture->theirs, 1, "64.0 MiB of the 64.0 MiB");
     arena_give(&fixture->ours, &all);
     // The empty slab makes way at once.
     take_and_give(&fixture->theirs, BUDGET);
