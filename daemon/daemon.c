@@ -139,8 +139,10 @@ static bool should_spin(struct daemon *daemon, uint64_t now_ns)
         daemon->activity = activity;
         daemon->active_ns = now_ns;
     }
-    return daemon->parts.devices.has_gpu &&
-           now_ns - daemon->active_ns < daemon->parts.settings->spin_us * NS_PER_US;
+    uint64_t spin_ns = daemon->parts.settings->spin_us * NS_PER_US;
+    return daemon->parts.devices.has_gpu && spin_ns &&
+           (now_ns - daemon->active_ns < spin_ns ||
+            now_ns < sched->urgent_ns + URGENT_SPIN_FACTOR * spin_ns);
 }
 
 // The heap keeps what a busy time has freed, for speed. A quiet daemon gives it back. Returns when

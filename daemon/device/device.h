@@ -42,6 +42,10 @@ enum priority {
     PRIORITY_COUNT,
 };
 
+// Waking the threads would take longer than a launch of high priority waits for the GPU. So after
+// one, they poll for so many times as long as usual.
+#define URGENT_SPIN_FACTOR 32
+
 // A point in a stream: the end of its command number `sequence`, counted from 1.
 struct mark {
     unsigned stream;

@@ -176,14 +176,24 @@ bool slab_take_at(struct slab *slab, uint64_t offset, uint64_t size, struct bloc
     return is_taken;
 }
 
+bool slab_suits(const struct slab *slab, uint64_t size)
+{
+    // A small block must not keep a huge slab from going back.
+    const struct pool *pool = slab->arena->pool;
+    uint64_t shared_size =
+        max_u64(SLAB_MIN_SIZE, min_u64(SLAB_MAX_SHARED_SIZE, pool->budget_bytes / 16));
+    bool is_far_too_large =
+        slab->memory.size >
+        max_u64(2 * size, round_up(shared_size, pool->device->info.slab_granularity));
+    return !slab->is_single_use && slab->memory.size >= size &&
+           (pool->next_slab_bytes || !is_far_too_large);
+}
+
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error)
 {
     size = round_up(size, BLOCK_ALIGNMENT);
     list_each(slab, &arena->slabs, struct slab, in_arena) {
-        // A small block must not keep a huge empty slab from going back.
-        bool is_far_too_large = slab->memory.size > max_u64(2 * size, SLAB_MAX_SHARED_SIZE);
-        if (!slab->is_single_use && (slab->extents.used || !is_far_too_large) &&
-            slab_take(slab, size, block)) {
+        if (slab_suits(slab, size) && slab_take(slab, size, block)) {
             return true;
         }
     }

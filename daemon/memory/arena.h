@@ -65,6 +65,8 @@ void arena_init(struct arena *arena, struct pool *pool);
 // Every block has been given back.
 void arena_fini(struct arena *arena);
 
+// Whether its arena would put a block of this size in it, given room.
+bool slab_suits(const struct slab *slab, uint64_t size);
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error);
 // Takes a block in a fresh slab, which will never serve another: other processes may map it.
 bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error);

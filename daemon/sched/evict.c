@@ -76,6 +76,10 @@ static bool advance(struct engine *engine, const struct departure *departure)
 void evictions_advance(struct engine *engine)
 {
     list_each_safe(departure, &engine->departures, struct departure, link) {
+        // A slab may hold very many arrays. Those that have been written back come first.
+        if (engine->streams[OUTBOUND_STREAM].job_count >= MAX_MOVES_AHEAD) {
+            return;
+        }
         if (advance(engine, departure)) {
             end_departure(engine, departure);
         }

@@ -9,9 +9,8 @@
 #include <stdlib.h>
 
 #define PIECE_SIZE (32 * MIB)
-// Smaller moves are not timed, and need not wait for room on their stream, up to so many.
+// Smaller moves are not timed, and need not wait for room on their stream.
 #define SMALL_MOVE_SIZE MIB
-#define MAX_MOVES_AHEAD 256
 
 struct move {
     struct job job;

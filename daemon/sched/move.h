@@ -7,6 +7,8 @@
 
 #include "daemon/sched/sched.h"
 
+#define MAX_MOVES_AHEAD 256 // on one stream
+
 enum move_progress {
     MOVE_DONE,
     MOVE_UNDER_WAY, // ask again when a job has ended

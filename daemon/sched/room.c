@@ -85,7 +85,7 @@ void room_leave(struct task *task)
     evictions_forget(task);
 }
 
-static void explain(const struct task *task, const struct need *need, uint64_t fixed_bytes,
+static void explain(const struct task *task, const struct need *need, uint64_t kept_bytes,
                     struct error *error)
 {
     const struct memory *memory = &task->entity->sched->memory;
@@ -98,10 +98,10 @@ static void explain(const struct task *task, const struct need *need, uint64_t f
             ", and cannot move to the host, where %s of the %s allowed (host_memory) are taken",
             text_size(host->slab_bytes + host->outside_bytes).text,
             text_size(host->budget_bytes).text);
-    } else if (fixed_bytes) {
+    } else if (kept_bytes) {
         error_set(&why, ERROR_OUT_OF_MEMORY,
                   ", %s of that by pinned or exportable arrays and variables, which cannot move",
-                  text_size(fixed_bytes).text);
+                  text_size(kept_bytes).text);
     } else if (need->total_bytes <= pool->budget_bytes) {
         error_set(&why, ERROR_OUT_OF_MEMORY, ", but the device gives no more: %.160s",
                   error->message);
@@ -146,11 +146,10 @@ static uint64_t stuck_from_ns(const struct task *task)
 {
     uint64_t time_ns = 0;
     list_each(departure, &task->engine->departures, const struct departure, link) {
-        if (departure->task == task) {
-            time_ns =
-                max_u64(time_ns, departure->array->write_backs ? UINT64_MAX
-                                                               : departure->since_ns + STUCK_NS);
+        if (departure->task == task && departure->array->write_backs) {
+            return UINT64_MAX;
         }
+        time_ns = departure->task == task ? departure->since_ns + STUCK_NS : time_ns;
     }
     return time_ns;
 }
@@ -232,7 +231,7 @@ static enum outcome evict_for(struct task *task, const struct need *need,
     if (frees_may_come(task)) {
         return OUTCOME_DEFERRING;
     }
-    explain(task, need, victim.fixed_bytes, error);
+    explain(task, need, victim.kept_bytes, error);
     return give_up(task, error);
 }
 

@@ -89,6 +89,9 @@ void sched_submit(struct entity *entity, struct task *task, enum execution execu
     task->needs_parents_finished =
         task->kind == TASK_SIGNAL || task->kind == TASK_LOAN || task->kind == TASK_PRELOAD;
     task->queued_ns = now_ns;
+    if (task->kind == TASK_LAUNCH && task->priority == PRIORITY_HIGH) {
+        sched->urgent_ns = now_ns;
+    }
     task_each_array(array, task) {
         array_retain(array)->task_count++;
     }

@@ -77,6 +77,7 @@ struct sched {
     unsigned engine_count;
     struct engine *engines;
     uint64_t now_ns;
+    uint64_t urgent_ns;  // when the last launch of high priority came
     uint64_t touched_ns; // the last stamp on a copy
     uint64_t last_number;
     struct task_counts counts;

@@ -47,14 +47,30 @@ static void start_clearing(struct engine *engine, struct array *array, uint64_t 
     copy->prepared = command->mark;
 }
 
-// Whether the task replaces every byte of an array without looking at any.
+static bool is_in_use_elsewhere(const struct task *task, const struct use *use)
+{
+    for (size_t i = 0; i < task->node.parent_count; i++) {
+        const struct task *parent = task_of(task->node.parents[i].parent);
+        for (size_t j = 0; task_is_apart_from(task, parent) && j < parent->node.use_count; j++) {
+            const struct use *other = &parent->node.uses[j];
+            if (other->resource == use->resource && other->begin < use->end &&
+                use->begin < other->end) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+// Whether the task replaces every byte of an array before anything looks at one. A parent that
+// reads from the host may, after a restart, read this block instead.
 static bool overwrites(const struct task *task, const struct array *array)
 {
     bool covers = false;
     for (size_t i = 0; i < task->node.use_count; i++) {
         const struct use *use = &task->node.uses[i];
         if (use->resource == &array->resource) {
-            if (use->access != ACCESS_OUT) {
+            if (use->access != ACCESS_OUT || is_in_use_elsewhere(task, use)) {
                 return false;
             }
             covers |= use->end - use->begin == array->size;
@@ -178,21 +194,6 @@ void supply_describe_backup(struct command *command, const struct copy *copy, ui
     command->transfer.to = copy->block.address + begin;
     command->transfer.size = end - begin;
     command->estimate_ns = engine_copy_ns(end - begin);
-}
-
-static bool is_in_use_elsewhere(const struct task *task, const struct use *use)
-{
-    for (size_t i = 0; i < task->node.parent_count; i++) {
-        const struct task *parent = task_of(task->node.parents[i].parent);
-        for (size_t j = 0; task_is_apart_from(task, parent) && j < parent->node.use_count; j++) {
-            const struct use *other = &parent->node.uses[j];
-            if (other->resource == use->resource && other->begin < use->end &&
-                use->begin < other->end) {
-                return true;
-            }
-        }
-    }
-    return false;
 }
 
 // With `is_early`, it leaves out what parents on other devices may still change.

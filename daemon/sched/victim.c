@@ -158,12 +158,15 @@ static void search_slab(struct search *search, struct slab *slab)
     enum eviction policy = search->task->entity->sched->policies->eviction;
     bool could_serve = !wanted->is_exportable &&
                        slab->arena == &wanted->account->arenas[search->task->engine->index] &&
-                       slab->memory.size >= wanted->footprint;
+                       slab_suits(slab, wanted->footprint);
     struct score worst = {RANK_FREED, 0, 0};
+    bool is_kept = false;
     list_each(copy, &slab->copies, struct copy, in_slab) {
         struct score score = {rank_of(search, copy), keys[policy](copy), copy->used_ns};
         if (copy_is_fixed(copy) && !task_uses(search->task, copy->array)) {
             search->victim.fixed_bytes += copy->block.size;
+            search->victim.kept_bytes += is_kept ? 0 : slab->memory.size;
+            is_kept = true;
         }
         worst = is_better(worst, score) ? score : worst;
         bool suffices = copy->block.size >= wanted->footprint &&

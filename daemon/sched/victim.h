@@ -10,6 +10,7 @@ struct victim {
     struct copy *copy;    // NULL for all that lie in the slab
     bool may_come;        // there will be others, when they fall idle or the tenure passes
     uint64_t fixed_bytes; // of other arrays than the task's, which can never be evicted
+    uint64_t kept_bytes;  // of the slabs that those lie in
 };
 
 // For a task that needs a block for `wanted`.

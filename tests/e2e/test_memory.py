@@ -253,3 +253,40 @@ def test_evicted_and_pinned_arrays_survive_an_upgrade_and_a_fault(start_daemon, 
     for array in arrays:
         client.call("free", object=array)
     wait_until(lambda: client.call("status")["host"]["memory_used"] == 0)
+
+
+@pytest.mark.cpu
+def test_a_read_from_the_host_that_runs_again_still_finds_zeros(start_daemon):
+    daemon = start_daemon(max_streams=1, **SMALL)
+    client, vandal = daemon.connect(resumes=True), daemon.connect(resumes=True, priority="low")
+    tools, vandals_tools = Toolbox(client), Toolbox(vandal)
+    out = vandals_tools.ints(2)
+    vandal.wait(vandals_tools.crash(bad=False, out=out))
+    vandal.call("pin", array=out)
+    client.wait(tools.nap(0))
+    array = client.zeros(LENGTH, "int32")
+    client.call("write", array=array, values=[1])
+    # These evict it, and leave used blocks behind.
+    for other in [filled(client, -1) for _ in range(3)]:
+        client.call("free", object=other)
+    tools.nap(1000)
+    read = client.send("read", array=array, offset=100, count=4)
+    client.send("fill", array=array, value=7)
+    client.call("status")
+    vandal.reply(vandals_tools.crash(out=out))
+    assert client.payload(read) == bytes(16)
+    assert client.call("status")["restarts"] == 1
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("is_freed_first", [True, False])
+def test_a_small_pinned_array_does_not_keep_a_large_slab(start_daemon, is_freed_first):
+    daemon = start_daemon(device_memory="64M")
+    client, other = daemon.connect(), daemon.connect()
+    large, small = client.zeros(59 * MIB, "uint8"), client.zeros(1, "uint8")
+    client.call("pin", array=small)
+    client.call("fill", array=large, value=1)
+    steps = [("fill", {"array": small, "value": 2}), ("free", {"object": large})]
+    for op, fields in reversed(steps) if is_freed_first else steps:
+        client.call(op, **fields)
+    assert holds(other, filled(other, 3, units=25), 3)

@@ -47,6 +47,7 @@ struct gpu {
     struct list ended;                // commands not yet handed over
     struct list spare_checkpoints[2]; // plain, and with stopwatches
     uint64_t progress_ns;             // when a checkpoint was last passed, or the GPU was idle
+    uint64_t urgent_ns;               // when the last launch of high priority came
     uint64_t asked_ns;                // when the driver was last asked whether it has faulted
     struct ledger ledger;
     struct crew crew;

@@ -38,6 +38,9 @@ static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct
         gpu->unissued_lane_count += list_is_empty(&lane->unissued);
         list_append(&lane->unissued, &command->link);
         needs_clock |= command->is_timed;
+        if (command->kind == COMMAND_LAUNCH && command->priority == PRIORITY_HIGH) {
+            gpu->urgent_ns = now_ns;
+        }
     }
     // A part that is busy may have faulted unnoticed, and may hold up the anchor's stream.
     if (!was_idle || list_is_empty(&gpu->busy_lanes) || !board_begin_work(gpu->board)) {
@@ -216,7 +219,8 @@ void *gpu_work(void *context)
         now_ns = clock_now_ns();
         if (done) {
             active_ns = now_ns;
-        } else if (gpu->crew.busy_count || now_ns - active_ns < gpu->spin_ns) {
+        } else if (gpu->crew.busy_count || now_ns - active_ns < gpu->spin_ns ||
+                   now_ns - gpu->urgent_ns < URGENT_SPIN_FACTOR * gpu->spin_ns) {
             clock_relax();
         } else if (!rest(gpu, now_ns, now_ns - active_ns)) {
             return NULL;
