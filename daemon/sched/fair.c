@@ -280,7 +280,10 @@ static void set_pace(const struct bid *bid)
 {
     struct floor *floor = &bid->engine->floor;
     struct stake *stake = bid->stake;
+    double before = floor->pace;
     floor->pace = larger(floor->pace, stake->tab.clock - bid->slice / stake->tenant->weight);
+    // Those in line may no longer be ahead of anybody.
+    bid->engine->sched->should_retry |= floor->pace > before && floor->waiting_count;
     stake->pace = larger(stake->pace, bid->seat->tab.clock - bid->slice);
 }
 

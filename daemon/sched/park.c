@@ -24,7 +24,8 @@ void task_unpark(struct task *task)
 
 enum task_state task_park(struct task *task, enum obstacle obstacle)
 {
-    if (task->obstacle == obstacle) {
+    // Its own stream may be another by now.
+    if (task->obstacle == obstacle && obstacle != OBSTACLE_OWN_STREAM) {
         return TASK_PARKED;
     }
     task_unpark(task);

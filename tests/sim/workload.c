@@ -84,10 +84,12 @@ static void request_launch(struct workload *workload)
     if (!module->is_ready) {
         return;
     }
-    enum sim_kernel kernel = one_in(workload, 4) ? KERNEL_LONG : KERNEL_SHORT;
+    enum sim_kernel kernel =
+        one_in(workload, workload->is_contested ? 2 : 4) ? KERNEL_LONG : KERNEL_SHORT;
     struct record *record = record_create_launch(pick_client(workload), kernel);
     record->task->job.command.launch.grid[0] = 1U << pick(workload, 5);
-    for (uint64_t left = pick(workload, RECORD_MAX_USES - RIG_MAX_VARIABLES); left; left--) {
+    uint64_t most_uses = workload->is_contested ? 2 : RECORD_MAX_USES - RIG_MAX_VARIABLES;
+    for (uint64_t left = pick(workload, most_uses); left; left--) {
         struct span span = pick_span(workload);
         record_use(record, span.array, span.begin, span.end, pick_access(workload));
     }
@@ -306,6 +308,8 @@ void workload_init(struct workload *workload, struct rig *rig, struct random *ra
     for (size_t i = 0; i < WORKLOAD_ACTIONS; i++) {
         workload->weights[i] = 1 + actions[i].usual_weight * 10 * pick(workload, 4);
     }
+    workload->is_contested = one_in(workload, 3);
+    workload->weights[0] += workload->is_contested ? 20000 : 0;
     change_policies(workload);
     workload->client_count = 1 + pick(workload, WORKLOAD_MAX_CLIENTS);
     for (size_t i = 0; i < workload->client_count; i++) {

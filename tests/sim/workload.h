@@ -20,6 +20,7 @@ struct workload {
     struct random *random;
     bool has_failures; // of its own making
     bool has_fixed;    // arrays that cannot be evicted
+    bool is_contested; // mostly launches with few arrays, so that clients compete for the devices
     unsigned large_arrays_left;
     uint64_t weights[WORKLOAD_ACTIONS];
     size_t client_count;
