@@ -1,4 +1,4 @@
-// `pin`. An array may come to any device, so each counts against the smallest.
+// `pin`. An array may come to any device, so it counts on each.
 #include "base/text.h"
 #include "daemon/api/listing.h"
 #include "daemon/api/object.h"
@@ -7,22 +7,21 @@
 static bool check_room(const struct client *client, const struct array *array, struct error *error)
 {
     const struct memory *memory = client->account->memory;
-    uint64_t smallest = UINT64_MAX;
     for (unsigned i = 0; i < memory->device_count; i++) {
-        smallest = min_u64(smallest, memory->pools[i].budget_bytes);
+        const struct pool *pool = &memory->pools[i];
+        uint64_t allowed =
+            (uint64_t)((double)pool->budget_bytes * client_settings(client)->pinned_share);
+        uint64_t bytes = array_pin_bytes(array, i);
+        if (bytes && pool->pinned_bytes + bytes > allowed) {
+            api_note_limit(client->api, LIMIT_PINNED_SHARE, client->user);
+            return FAIL(error, ERROR_OUT_OF_MEMORY,
+                        "no room for a slab of %s on device %u: %s of the %s allowed "
+                        "(pinned_share) are pinned",
+                        text_size(bytes).text, i, text_size(pool->pinned_bytes).text,
+                        text_size(allowed).text);
+        }
     }
-    uint64_t allowed = (uint64_t)((double)smallest * client_settings(client)->pinned_share);
-    uint64_t pinned = 0;
-    for (const struct user *user = client->api->users; user; user = user->hh.next) {
-        pinned += user->usage.pinned_bytes;
-    }
-    if (pinned + array->footprint <= allowed) {
-        return true;
-    }
-    api_note_limit(client->api, LIMIT_PINNED_SHARE, client->user);
-    return FAIL(error, ERROR_OUT_OF_MEMORY,
-                "no room for %s: %s of the %s allowed (pinned_share) are pinned",
-                text_size(array->footprint).text, text_size(pinned).text, text_size(allowed).text);
+    return true;
 }
 
 bool serve_pin(struct request *request, struct error *error)

@@ -198,7 +198,6 @@ static void load_validity(struct loader *loader, struct array *array, const cJSO
 void *load_array(struct loader *loader, const cJSON *record)
 {
     struct array *array = create_array(loader, record);
-    array_set_pinned(array, json_get_flag(record, "pinned"));
     const cJSON *item = NULL;
     cJSON_ArrayForEach(item, json_get(record, "copies")) {
         struct slab *slab = LOADED(loader, item, slab);
@@ -211,6 +210,7 @@ void *load_array(struct loader *loader, const cJSON *record)
             load_variable(loader, array, device);
         }
     }
+    array_set_pinned(array, json_get_flag(record, "pinned"));
     load_validity(loader, array, json_get(record, "written"), ACCESS_OUT);
     load_validity(loader, array, json_get(record, "read"), ACCESS_IN);
     cJSON_ArrayForEach(item, json_get(record, "spoiled")) {

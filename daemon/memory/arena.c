@@ -211,6 +211,20 @@ bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, st
     return slab && slab_take(slab, size, block);
 }
 
+bool arena_take_pinned(struct arena *arena, uint64_t size, struct block *block, struct error *error)
+{
+    list_each(slab, &arena->slabs, struct slab, in_arena) {
+        if (slab->pin_count && slab_suits(slab, size) && slab_take(slab, size, block)) {
+            return true;
+        }
+    }
+    bool is_taken = arena_take_slab(arena, size, block, error);
+    if (is_taken) {
+        block->slab->is_single_use = false;
+    }
+    return is_taken;
+}
+
 void arena_give(struct arena *arena, struct block *block)
 {
     struct slab *slab = block->slab;

@@ -16,6 +16,7 @@ struct pool {
     uint64_t slab_bytes;
     uint64_t block_bytes;
     uint64_t slabs_made;
+    uint64_t pinned_bytes;    // see array_pin_bytes()
     uint64_t outside_bytes;   // of the host's budget, what shared buffers take
     uint64_t next_slab_bytes; // unless 0, the size of new slabs, or as near as their blocks allow
     struct list slabs;
@@ -40,6 +41,7 @@ struct slab {
     struct slab_memory memory;
     uint64_t number; // unique in its pool
     bool is_single_use;
+    unsigned pin_count; // of its copies
     struct extents extents;
     uint64_t untouched_from; // no block has ever reached this offset
     uint64_t expiry_ns;      // of an empty slab; 0 until pool_trim() has seen it
@@ -70,6 +72,9 @@ bool slab_suits(const struct slab *slab, uint64_t size);
 bool arena_take(struct arena *arena, uint64_t size, struct block *block, struct error *error);
 // Takes a block in a fresh slab, which will never serve another: other processes may map it.
 bool arena_take_slab(struct arena *arena, uint64_t size, struct block *block, struct error *error);
+// Takes a block for a pinned array: beside others that are, or else in a slab of just its size.
+bool arena_take_pinned(struct arena *arena, uint64_t size, struct block *block,
+                       struct error *error);
 // No command in flight uses the block.
 void arena_give(struct arena *arena, struct block *block);
 

@@ -171,13 +171,53 @@ void array_release(struct array *array)
     free(array);
 }
 
+uint64_t array_pin_bytes(const struct array *array, unsigned device)
+{
+    const struct slab *slab = array->copies[device].block.slab;
+    if (slab) {
+        return slab->pin_count ? 0 : slab->memory.size;
+    }
+    const struct pool *pool = &array->account->memory->pools[device];
+    return round_up(array->footprint, pool->device->info.slab_granularity);
+}
+
+// These two surround any change to an array's pin, or to one of its blocks.
+static void count_pin(struct array *array, unsigned place)
+{
+    struct slab *slab = array->copies[place].block.slab;
+    if (array->is_pinned && place != memory_host(array->account->memory)) {
+        array->account->memory->pools[place].pinned_bytes += array_pin_bytes(array, place);
+        if (slab) {
+            slab->pin_count++;
+        }
+    }
+}
+
+static void uncount_pin(struct array *array, unsigned place)
+{
+    struct slab *slab = array->copies[place].block.slab;
+    if (array->is_pinned && place != memory_host(array->account->memory)) {
+        if (slab) {
+            slab->pin_count--;
+        }
+        array->account->memory->pools[place].pinned_bytes -= array_pin_bytes(array, place);
+    }
+}
+
 void array_set_pinned(struct array *array, bool is_pinned)
 {
     struct usage *usage = array->account->usage;
     if (usage && is_pinned != array->is_pinned) {
         usage->pinned_bytes += is_pinned ? array->footprint : -array->footprint;
     }
+    unsigned device_count = array->account->memory->device_count;
+    for (unsigned device = 0; device < device_count; device++) {
+        uncount_pin(array, device);
+    }
     array->is_pinned = is_pinned;
+    for (unsigned device = 0; device < device_count; device++) {
+        count_pin(array, device);
+    }
 }
 
 static void note_block(struct array *array, unsigned place)
@@ -212,9 +252,12 @@ bool array_allocate(struct array *array, unsigned place, struct error *error)
     struct arena *arena = &array->account->arenas[place];
     struct block *block = &array->copies[place].block;
     bool is_host = place == memory_host(array->account->memory);
+    uncount_pin(array, place);
     bool is_taken = is_host                ? take_on_host(array, arena, block, error)
                     : array->is_exportable ? arena_take_slab(arena, array->footprint, block, error)
-                                           : arena_take(arena, array->footprint, block, error);
+                    : array->is_pinned ? arena_take_pinned(arena, array->footprint, block, error)
+                                       : arena_take(arena, array->footprint, block, error);
+    count_pin(array, place);
     if (is_taken) {
         note_block(array, place);
     }
@@ -236,8 +279,10 @@ void array_deallocate(struct array *array, unsigned place)
 {
     struct copy *copy = &array->copies[place];
     assert(copy->holds == 0 && !copy->departure);
+    uncount_pin(array, place);
     list_remove(&copy->in_slab);
     arena_give(&array->account->arenas[place], &copy->block);
+    count_pin(array, place);
 }
 
 bool memory_make_host_room(struct memory *memory, uint64_t bytes)

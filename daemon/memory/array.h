@@ -93,13 +93,16 @@ void array_close(struct array *array);
 struct array *array_retain(struct array *array);
 void array_release(struct array *array);
 
+// What pinning it would add to a device's pinned bytes. A pin keeps its whole slab, or one that
+// will be made for it.
+uint64_t array_pin_bytes(const struct array *array, unsigned device);
 void array_set_pinned(struct array *array, bool is_pinned);
 
 bool array_allocate(struct array *array, unsigned place, struct error *error);
 // Nothing holds the copy, and the caller sees to its validity.
 void array_deallocate(struct array *array, unsigned place);
 
-// Takes over a block of an adopted slab.
+// Takes over a block of an adopted slab, before it is pinned.
 bool array_adopt(struct array *array, struct slab *slab, unsigned place, uint64_t offset);
 
 static inline unsigned memory_host(const struct memory *memory)

@@ -17,6 +17,7 @@ static struct list *urgent_chores(struct engine *engine)
     if (!has_urgent_chores(engine)) {
         family_each(member, engine) {
             member->last_job_before_chores = member->jobs_added;
+            member->admits_short_work = false;
         }
     }
     return &engine->urgent_chores;

@@ -49,7 +49,7 @@ void sched_fini(struct sched *sched)
 {
     assert(sched_is_idle(sched) && list_is_empty(&sched->shared_codes));
     for (unsigned i = 0; i <= sched->engine_count; i++) {
-        assert(sched->memory.pools[i].slab_bytes == 0);
+        assert(sched->memory.pools[i].slab_bytes == 0 && sched->memory.pools[i].pinned_bytes == 0);
     }
     tenant_fini(&sched->anybody);
     heap_fini(&sched->offers);

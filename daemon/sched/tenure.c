@@ -3,9 +3,8 @@
 #include "daemon/sched/fair.h"
 
 #define BASE_LENGTH_NS (20 * NS_PER_MS)
-#define LENGTH_PER_MOVING 4
-// Weights and priorities stretch or shrink a tenure, within these bounds.
-#define LEAST_STRETCH 0.25
+#define WORKING_PER_MOVING 3
+// The tenure of one who counts for more than the next is longer, up to so many times.
 #define MOST_STRETCH 8.0
 // A client that waits for each result is idle for a moment every time.
 #define LEAST_GRACE_NS (5 * NS_PER_MS)
@@ -14,11 +13,10 @@ static bool has_run_out(const struct engine *engine, const struct entity *next)
 {
     const struct tenure *tenure = &engine->tenure;
     double stretch = entity_weight(tenure->holder) / entity_weight(next);
-    stretch = stretch < LEAST_STRETCH  ? LEAST_STRETCH
-              : stretch > MOST_STRETCH ? MOST_STRETCH
-                                       : stretch;
-    uint64_t length_ns = BASE_LENGTH_NS + LENGTH_PER_MOVING * tenure->moving_ns;
-    return (double)(engine->sched->now_ns - tenure->since_ns) >= (double)length_ns * stretch;
+    stretch = stretch < 1 ? 1 : stretch > MOST_STRETCH ? MOST_STRETCH : stretch;
+    uint64_t working_ns = BASE_LENGTH_NS + WORKING_PER_MOVING * tenure->moving_ns;
+    return engine->sched->now_ns - tenure->since_ns >=
+           tenure->moving_ns + (uint64_t)((double)working_ns * stretch);
 }
 
 static bool is_idle(const struct engine *engine)

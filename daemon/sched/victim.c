@@ -156,7 +156,7 @@ static void search_slab(struct search *search, struct slab *slab)
 {
     const struct array *wanted = search->wanted;
     enum eviction policy = search->task->entity->sched->policies->eviction;
-    bool could_serve = !wanted->is_exportable &&
+    bool could_serve = !wanted->is_exportable && (!wanted->is_pinned || slab->pin_count) &&
                        slab->arena == &wanted->account->arenas[search->task->engine->index] &&
                        slab_suits(slab, wanted->footprint);
     struct score worst = {RANK_FREED, 0, 0};

@@ -290,3 +290,18 @@ def test_a_small_pinned_array_does_not_keep_a_large_slab(start_daemon, is_freed_
     for op, fields in reversed(steps) if is_freed_first else steps:
         client.call(op, **fields)
     assert holds(other, filled(other, 3, units=25), 3)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("is_pinned_first", [True, False])
+def test_tiny_pins_cannot_keep_more_than_their_share(start_daemon, is_pinned_first):
+    daemon = start_daemon(**SMALL)
+    pins = 0
+    for client in (daemon.connect() for _ in range(4)):
+        array = client.zeros(1, "int32")
+        steps = [("fill", {"value": 1}), ("pin", {})]
+        for op, fields in reversed(steps) if is_pinned_first else steps:
+            pins += "ok" in client.reply(client.send(op, array=array, **fields)) and op == "pin"
+    assert pins == 2
+    other = daemon.connect()
+    assert holds(other, filled(other, 3, units=2), 3)

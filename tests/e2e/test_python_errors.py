@@ -15,7 +15,7 @@ import pytest
 
 import grd
 from grd import errors
-from harness import ROOT
+from harness import ROOT, wait_until
 from python_support import MIB, gpu_fixture, kernels_fixture, tools_of  # noqa: F401
 
 
@@ -182,8 +182,9 @@ def test_finalizers_may_run_anywhere(gpu, kernels):
 
         def __del__(self):
             kernels["nap"][1, 1](None, total, 0)
+            finalized.append(None)
 
-    total = gpu.zeros(1, "i4")
+    total, finalized = gpu.zeros(1, "i4"), []
     thresholds = gc.get_threshold()
     try:
         for round in range(1000):
@@ -193,7 +194,8 @@ def test_finalizers_may_run_anywhere(gpu, kernels):
                 gpu.sync()
     finally:
         gc.set_threshold(*thresholds)
-    gc.collect()
+    # A collection does nothing while the client's own thread is in one.
+    wait_until(lambda: gc.collect() >= 0 and len(finalized) == 1000)
     assert total[0] == 1000
 
 

@@ -197,15 +197,16 @@ static struct sim_client *add_tenant(struct scene *scene, const char *names)
 
 // Each waits for one launch before it sends the next, which is the hardest case: its arrays are
 // idle most of the time.
-static void tenants_that_fit_only_one_at_a_time_take_turns(void **state)
+static void check_turns(unsigned weight)
 {
-    (void)state;
     struct scene scene;
     open_scene(&scene, "111");
     struct sim_client *clients[] = {scene.client, add_tenant(&scene, "def")};
+    clients[1]->entity.tenant = &scene.rig.tenants[0];
+    scene.rig.tenants[0].weight = weight;
     struct record *last[2] = {0};
     unsigned counts[2] = {0};
-    for (int step = 0; step < 400; step++) {
+    for (int step = 0; step < 800; step++) {
         for (unsigned i = 0; i < 2; i++) {
             if (!last[i] || !last[i]->task) {
                 char name[] = {(char)('a' + 3 * i + counts[i]++ % 3), 0};
@@ -215,11 +216,18 @@ static void tenants_that_fit_only_one_at_a_time_take_turns(void **state)
         scene.rig.now_ns += NS_PER_MS;
         rig_drain(&scene.rig);
     }
-    assert_in_range(counts[0], 150, 280);
-    assert_in_range(counts[1], 150, 280);
-    assert_in_range(count_of(&scene, TRAFFIC_EVICTIONS), 10, 50);
+    assert_in_range(counts[0] + counts[1], 720, 1600);
+    assert_in_range(counts[1] * 10, counts[0] * weight * 8, counts[0] * weight * 12);
+    assert_in_range(count_of(&scene, TRAFFIC_EVICTIONS), 20, 100);
     scene_wait(&scene, NS_PER_S);
     scene_fini(&scene);
+}
+
+static void tenants_that_fit_only_one_at_a_time_take_turns(void **state)
+{
+    (void)state;
+    check_turns(1);
+    check_turns(3);
 }
 
 static void a_flood_does_not_keep_memory_for_ever(void **state)
