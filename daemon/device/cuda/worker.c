@@ -12,6 +12,8 @@
 // A nap is this fraction of the quiet before it, which bounds how late an end is noticed.
 #define NAP_DIVISOR 16
 #define MAX_NAP_NS (2 * NS_PER_MS)
+// Transfers end soon, and the link stands still until the next is issued.
+#define MAX_TRANSFER_NAP_NS (100 * NS_PER_US)
 #define STAGING_IDLE_NS (2 * NS_PER_S)
 
 static bool take_incoming(struct gpu *gpu, uint64_t now_ns, size_t *done, struct error *error)
@@ -175,10 +177,23 @@ static void trim_if_all_idle(struct gpu *gpu)
     pthread_mutex_unlock(&gpu->board->lock);
 }
 
+static bool has_only_transfers(const struct gpu *gpu)
+{
+    list_each(lane, &gpu->busy_lanes, const struct lane, link) {
+        list_each(command, &lane->in_flight, const struct command, link) {
+            if (command->kind != COMMAND_UPLOAD && command->kind != COMMAND_DOWNLOAD) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 // Sleeps until there is work, or something in flight may have ended. False means to stop.
 static bool rest(struct gpu *gpu, uint64_t now_ns, uint64_t quiet_ns)
 {
-    uint64_t nap_ns = min_u64(quiet_ns / NAP_DIVISOR + 10 * NS_PER_US, MAX_NAP_NS);
+    uint64_t nap_ns = min_u64(quiet_ns / NAP_DIVISOR + 10 * NS_PER_US,
+                              has_only_transfers(gpu) ? MAX_TRANSFER_NAP_NS : MAX_NAP_NS);
     if (list_is_empty(&gpu->busy_lanes)) {
         if (quiet_ns >= STAGING_IDLE_NS) {
             trim_if_all_idle(gpu);
