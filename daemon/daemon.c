@@ -321,6 +321,7 @@ static bool serve(struct daemon *daemon, struct inheritance *inheritance, struct
         if (inheritance->bytes) {
             inherit_clients(inheritance, parts);
         }
+        api_look_up_users(parts->api);
         server_accept_from(daemon->server, parts->local.descriptor);
         if (parts->remote.descriptor >= 0) {
             server_accept_from(daemon->server, parts->remote.descriptor);

@@ -79,7 +79,8 @@ static void print_node(struct buffer *out, const struct node *node, int indent)
         uint64_t duration_us = number_of(task, "end_us") - number_of(task, "start_us");
         buffer_format(out, " in %s", describe_duration(duration_us).text);
     }
-    buffer_format(out, "\", fillcolor=\"%s\"];\n", colour_of(state));
+    buffer_format(out, "\", fillcolor=\"%s\"];\n",
+                  colour_of(json_get(task, "code") ? "failed" : state));
 }
 
 // Each of these prints the cluster that `node` starts, and gives the node after it.

@@ -85,18 +85,22 @@ cJSON *grctl_ask(struct grctl *grctl, const char *operation, struct buffer *memb
     return reply;
 }
 
-// JSON may hold DEL and the C1 controls as they are, and some terminals act on them.
+// JSON may hold the controls from DEL on as they are, and terminals act on them.
 static void print_json(struct buffer *out, const cJSON *reply)
 {
     char *json = allocated(cJSON_PrintUnformatted(reply));
-    for (const unsigned char *at = (const unsigned char *)json; *at; at++) {
-        bool is_c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-        if (is_c1 || at[0] == 0x7f) {
-            at += is_c1;
-            buffer_format(out, "\\u%04x", *at);
+    for (const char *at = json, *end = json + strlen(json); at < end;) {
+        size_t length = max_u64(text_character_size(at, (size_t)(end - at)), 1);
+        uint32_t point = text_code_point(at, length);
+        if (!text_is_control(point)) {
+            buffer_append(out, at, length);
+        } else if (point <= 0xffff) {
+            buffer_format(out, "\\u%04x", point);
         } else {
-            buffer_append(out, at, 1);
+            point -= 0x10000;
+            buffer_format(out, "\\u%04x\\u%04x", 0xd800 + (point >> 10), 0xdc00 + (point & 0x3ff));
         }
+        at += length;
     }
     buffer_append_string(out, "\n");
     cJSON_free(json);

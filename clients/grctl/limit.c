@@ -10,56 +10,22 @@
 
 static const char *const priorities[] = {PRIORITY_CHOICES, NULL};
 
-// The daemon reads sizes, as it does those of settings.
-static bool put_memory(struct grctl *grctl, struct buffer *members, const char *value)
-{
-    (void)grctl;
-    json_put_string(members, "memory", strcmp(value, "none") == 0 ? "0" : value);
-    return true;
-}
-
-static bool put_weight(struct grctl *grctl, struct buffer *members, const char *value)
-{
-    uint64_t weight;
-    if (!read_number(grctl, "weight", value, 1, &weight)) {
-        return false;
-    }
-    json_put_unsigned(members, "weight", weight);
-    return true;
-}
-
-static bool put_priority(struct grctl *grctl, struct buffer *members, const char *value)
-{
-    for (size_t i = 0; priorities[i]; i++) {
-        if (strcmp(priorities[i], value) == 0) {
-            json_put_string(members, "priority", value);
-            return true;
-        }
-    }
-    grctl_fail(grctl, EXIT_USAGE, "priority cannot be \"%s\"", value);
-    for (size_t i = 0; priorities[i]; i++) {
-        grctl_list_choice(grctl, i, priorities[i]);
-    }
-    return false;
-}
-
 static const struct key {
     const char *name;
     const char *help;
-    // NULL for a key that takes no value.
-    bool (*put)(struct grctl *grctl, struct buffer *members, const char *value);
+    bool takes_value;
     const char *const *choices;
 } keys[] = {
-    {"memory", "a size such as 4G, or none", put_memory, GRD_LIST("none")},
-    {"weight", "the share of a busy device, against other users' weights", put_weight, NULL},
-    {"priority", "the highest allowed: low, normal or high", put_priority, priorities},
-    {"reset", "go back to the configuration", NULL, NULL},
+    {"memory", "a size such as 4G, or none", true, GRD_LIST("none")},
+    {"weight", "the share of a busy device, against other users' weights", true, NULL},
+    {"priority", "the highest allowed: low, normal or high", true, priorities},
+    {"reset", "go back to the configuration", false, NULL},
 };
 
 static const struct key *find_key(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (strcmp(keys[i].name, name) == 0) {
+        if (strcasecmp(keys[i].name, name) == 0) {
             return &keys[i];
         }
     }
@@ -69,6 +35,8 @@ static const struct key *find_key(const char *name)
 static bool put_changes(struct grctl *grctl, struct buffer *members)
 {
     bool is_given[COUNT_OF(keys)] = {0};
+    struct user_limits limits = {0};
+    struct error error;
     for (char **word = grctl->words + 1, **end = grctl->words + grctl->word_count; word < end;) {
         const char *value = command_line_split(*word);
         const struct key *key = find_key(*word);
@@ -84,17 +52,18 @@ static bool put_changes(struct grctl *grctl, struct buffer *members)
             return grctl_fail(grctl, EXIT_USAGE, "%s is given twice", key->name);
         }
         is_given[key - keys] = true;
-        if (!key->put && value) {
+        if (!key->takes_value && value) {
             return grctl_fail(grctl, EXIT_USAGE, "%s takes no value", key->name);
         }
-        if (!key->put) {
+        if (!key->takes_value) {
             json_put_flag(members, key->name, true);
         } else if (!value && word == end) {
             return grctl_fail(grctl, EXIT_USAGE, "%s needs a value: %s", key->name, key->help);
-        } else if (!key->put(grctl, members, value ? value : *word++)) {
-            return false;
+        } else if (!user_limits_set(&limits, key->name, value ? value : *word++, &error)) {
+            return grctl_fail(grctl, EXIT_USAGE, "%s", error.message);
         }
     }
+    user_limits_put(&limits, false, members);
     return true;
 }
 
@@ -169,7 +138,7 @@ void complete_limit(struct completion *completion)
     }
     const char *before = grctl->word_count > 1 ? grctl->words[grctl->word_count - 1] : "";
     const struct key *key = find_key(completion->key ? completion->key : before);
-    if (key && key->put) {
+    if (key && key->takes_value) {
         for (const char *const *choice = key->choices; choice && *choice; choice++) {
             completion_offer(completion, *choice, "");
         }

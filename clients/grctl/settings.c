@@ -34,7 +34,8 @@ static void append_bare(struct buffer *out, const cJSON *value)
 
 static void append_with_unit(struct buffer *out, const cJSON *setting)
 {
-    if (has_type(setting, SETTING_SIZE) && number_of(setting, "value")) {
+    const struct setting *row = find_setting(text_of(setting, "key"));
+    if (row && setting_is_size(row) && number_of(setting, "value")) {
         buffer_append_string(out, text_size(number_of(setting, "value")).text);
     } else {
         append_bare(out, json_get(setting, "value"));
@@ -83,21 +84,6 @@ static void print_change(struct buffer *out, const cJSON *reply)
     buffer_append_string(out, "\n");
 }
 
-// Adds the daemon's keys to its complaint about one that it lacks.
-static void list_keys(struct grctl *grctl, bool only_live)
-{
-    cJSON *reply = grctl_ask(grctl, "get", NULL);
-    const cJSON *settings = json_get(reply, "settings");
-    const cJSON *setting;
-    size_t count = 0;
-    cJSON_ArrayForEach(setting, settings) {
-        if (!only_live || json_get_flag(setting, "live")) {
-            grctl_list_choice(grctl, count++, text_of(setting, "key"));
-        }
-    }
-    cJSON_Delete(reply);
-}
-
 // With a NULL value it only reads.
 static cJSON *ask_about(struct grctl *grctl, const char *key, const char *value)
 {
@@ -106,11 +92,7 @@ static cJSON *ask_about(struct grctl *grctl, const char *key, const char *value)
     if (value) {
         json_put_string(&members, "value", value);
     }
-    cJSON *reply = grctl_ask(grctl, value ? "set" : "get", &members);
-    if (!reply && grctl->status == EXIT_NOT_FOUND && !find_setting(key)) {
-        list_keys(grctl, value);
-    }
-    return reply;
+    return grctl_ask(grctl, value ? "set" : "get", &members);
 }
 
 bool run_get(struct grctl *grctl)

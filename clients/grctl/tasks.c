@@ -116,6 +116,20 @@ static void print_cancel(struct buffer *out, const cJSON *reply)
     buffer_format(out, "Cancelled %" PRIu64 " task%s.\n", count, plural(count));
 }
 
+static void explain_too_late(struct grctl *grctl, uint64_t task, const char *code)
+{
+    grctl_fail(grctl, EXIT_REFUSED, "task %" PRIu64 " ", task);
+    if (!code) {
+        buffer_append_string(&grctl->complaint,
+                             "is not waiting: it is on a device already, or has ended");
+    } else if (strcmp(code, "cancelled") == 0) {
+        buffer_append_string(&grctl->complaint,
+                             "is cancelled already, and is listed until its parents have ended");
+    } else {
+        buffer_format(&grctl->complaint, "has failed already, with %s", code);
+    }
+}
+
 bool run_cancel(struct grctl *grctl)
 {
     const char *client = grctl->options[OPTION_CLIENT];
@@ -131,10 +145,9 @@ bool run_cancel(struct grctl *grctl)
     json_put_unsigned(&members, client ? "client" : "task", number);
     cJSON *reply = grctl_ask(grctl, "cancel", &members);
     if (reply && !client && number_of(reply, "cancelled") == 0) {
+        explain_too_late(grctl, number, json_get_string(reply, "code", NULL));
         cJSON_Delete(reply);
-        return grctl_fail(
-            grctl, EXIT_REFUSED,
-            "task %" PRIu64 " is not waiting: it is on a device already, or has ended", number);
+        return false;
     }
     return grctl_show(grctl, reply, print_cancel);
 }

@@ -62,7 +62,7 @@ function linkOver(socket, address) {
       socket.onmessage = ({ data }) => {
         onMessage(typeof data === "string" ? data : new Uint8Array(data));
       };
-      socket.onclose = ({ code }) => onClose(code);
+      socket.onclose = ({ code, reason }) => onClose(code, reason);
     },
     send(message) {
       if (socket.readyState === WebSocket.OPEN) {

@@ -59,6 +59,7 @@ export class FramedSocket {
   #onClose = () => {};
   /** @type {number | undefined} */
   #closeCode;
+  #closeReason = "";
   /**
    * What has arrived and is not yet parsed.
    * @type {Uint8Array}
@@ -112,7 +113,7 @@ export class FramedSocket {
   #end() {
     if (!this.#hasEnded) {
       this.#hasEnded = true;
-      this.#onClose(this.#closeCode);
+      this.#onClose(this.#closeCode, this.#closeReason);
     }
   }
 
@@ -152,6 +153,7 @@ export class FramedSocket {
       const payload = yield* this.#take(size);
       if (opcode === CLOSE) {
         this.#closeCode = size >= 2 ? viewOf(payload).getUint16(0) : undefined;
+        this.#closeReason = decoder.decode(payload.subarray(2));
         return;
       }
       if (opcode === PING) {

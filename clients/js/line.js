@@ -34,9 +34,12 @@ function mayBeRestart(code) {
   return code === undefined || code === ABNORMAL_CLOSURE || code === SERVICE_RESTART;
 }
 
-/** @param {number | undefined} code */
-function explainClose(code) {
-  return code === GOING_AWAY ? "it was stopped" : "it ended the link";
+/**
+ * @param {number | undefined} code
+ * @param {string} [reason]
+ */
+function explainClose(code, reason) {
+  return reason || (code === GOING_AWAY ? "it was stopped" : "it ended the link");
 }
 
 export class Line {
@@ -196,9 +199,9 @@ export class Line {
             lose(`its message could not be read (${error})`);
           }
         },
-        onClose: (code) => {
+        onClose: (code, reason) => {
           if (!mayBeRestart(code)) {
-            lose(explainClose(code));
+            lose(explainClose(code, reason));
           } else if (isGreeting) {
             fail(new Interruption(describe(explainClose(code)), code === SERVICE_RESTART));
           } else if (this.#isUsing(link)) {
@@ -258,8 +261,8 @@ export class Line {
       // What follows a semicolon is advice for a first connection.
       const cause = message.replace(`cannot reach grd at ${this.address}: `, "").split("; ")[0];
       this.listener.onLost(code === "not_found"
-        ? "it no longer knows this client, since the link broke without a restart, the client "
-          + "came back after resume_grace_ms, or this is a new daemon"
+        ? "it no longer knows this client, since it was kicked, the link broke without a restart, "
+          + "the client came back after resume_grace_ms, or this is a new daemon"
         : `it ended the link, and resuming failed (${cause})`);
     }
   }

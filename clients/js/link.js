@@ -18,8 +18,8 @@ import { GrdError } from "./error.js";
 /**
  * @typedef {object} Receiver
  * @property {(message: string | Uint8Array) => void} onMessage
- * @property {(code: number | undefined) => void} onClose With the daemon's close code. Nothing
- *   more will come, but the link must still be closed.
+ * @property {(code: number | undefined, reason?: string) => void} onClose With what the daemon's
+ *   closing frame said. Nothing more will come, but the link must still be closed.
  */
 
 /** @typedef {(deadline: AbortSignal) => Promise<Link>} Dial */

@@ -43,6 +43,7 @@ void api_destroy(struct api *api)
 {
     assert(api_is_idle(api));
     works_forget(api, 0);
+    lookup_forget_roll(api);
     users_clear(api);
     faults_clear(api);
     heap_fini(&api->alarms);
@@ -169,6 +170,13 @@ struct client *client_of_request(const struct request *request, struct error *er
         return NULL;
     }
     return client;
+}
+
+bool request_check_client_filter(const struct request *request, struct error *error)
+{
+    uint64_t number = json_get_unsigned(request->json, "client", request->client->number);
+    return (number && number <= request->client->api->last_client_number) ||
+           FAIL(error, ERROR_NOT_FOUND, "there is no client %ju", number);
 }
 
 void api_stop(struct api *api)

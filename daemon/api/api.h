@@ -58,6 +58,10 @@ struct api *api_create(const struct api_options *options);
 // Every client has been disconnected, and the scheduler is idle.
 void api_destroy(struct api *api);
 
+// Makes the users that `user_limits` names known, soon after, so that they are listed before they
+// connect.
+void api_look_up_users(struct api *api);
+
 // Returns when to call again at the latest, as sched_run() does.
 uint64_t api_pump(struct api *api, uint64_t now_ns);
 // The same, without running the scheduler. Says whether there is more to do at once.

@@ -12,6 +12,11 @@ struct numbered {
     UT_hash_handle hh;
 };
 
+struct outcome {
+    size_t count;
+    const struct error *earlier_failure; // of the one task that was named
+};
+
 bool work_cancel(struct work *work, bool is_by_other)
 {
     struct error error;
@@ -81,7 +86,8 @@ static struct work *find_by_number(struct api *api, uint64_t number)
     return found ? found->work : NULL;
 }
 
-static bool cancel_by_number(const struct request *request, size_t *count, struct error *error)
+static bool cancel_by_number(const struct request *request, struct outcome *outcome,
+                             struct error *error)
 {
     const struct client *asker = request->client;
     uint64_t number = json_get_unsigned(request->json, "task", 0);
@@ -92,24 +98,26 @@ static bool cancel_by_number(const struct request *request, size_t *count, struc
     if (work && !client_may_see(asker, work->user)) {
         return FAIL(error, ERROR_FORBIDDEN, "task %ju is another user's", number);
     }
-    *count = work && work_cancel(work, work->client != asker);
+    outcome->earlier_failure = work ? work->task.failure : NULL;
+    outcome->count = work && work_cancel(work, work->client != asker);
     return true;
 }
 
-static bool cancel_by_client(const struct request *request, size_t *count, struct error *error)
+static bool cancel_by_client(const struct request *request, struct outcome *outcome,
+                             struct error *error)
 {
     struct client *client = client_of_request(request, error);
     if (!client) {
         return false;
     }
-    *count = requests_cancel_all_held(client, request);
+    outcome->count = requests_cancel_all_held(client, request);
     list_each(task, &client->entity.tasks, struct task, in_entity) {
-        *count += work_cancel(work_of(task), client != request->client);
+        outcome->count += work_cancel(work_of(task), client != request->client);
     }
     return true;
 }
 
-static bool cancel(const struct request *request, size_t *count, struct error *error)
+static bool cancel(const struct request *request, struct outcome *outcome, struct error *error)
 {
     struct client *client = request->client;
     const cJSON *json = request->json;
@@ -121,22 +129,26 @@ static bool cancel(const struct request *request, size_t *count, struct error *e
                     "give exactly one of \"request\", \"tag\", \"task\" and \"client\"");
     }
     if (task || other) {
-        return (task ? cancel_by_number : cancel_by_client)(request, count, error);
+        return (task ? cancel_by_number : cancel_by_client)(request, outcome, error);
     }
     uint64_t id = json_get_unsigned(json, "request", 0);
-    *count = requests_cancel_held(client, request->id, id, tag);
-    *count +=
+    outcome->count = requests_cancel_held(client, request->id, id, tag);
+    outcome->count +=
         tag ? cancel_by_tag(client, tag) : cancel_by_id(client, id) + waiters_cancel(client, id);
     return true;
 }
 
 bool serve_cancel(struct request *request, struct error *error)
 {
-    size_t count = 0;
-    if (!cancel(request, &count, error)) {
+    struct outcome outcome = {0};
+    if (!cancel(request, &outcome, error)) {
         return FAIL_AT(error, "cancel: ");
     }
-    json_put_unsigned(reply_begin(request->client, request->id), "cancelled", count);
+    struct buffer *out = reply_begin(request->client, request->id);
+    json_put_unsigned(out, "cancelled", outcome.count);
+    if (outcome.earlier_failure) {
+        json_put_string(out, "code", error_code_name(outcome.earlier_failure->code));
+    }
     reply_end(request->client, request->is_quiet);
     return true;
 }

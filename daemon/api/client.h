@@ -37,6 +37,7 @@ struct api {
 
     // See user.h and pace.h.
     struct user *users;
+    struct roll *roll; // see lookup.c
     uint64_t holdings[HOLDING_COUNT];
     uint64_t limits_reached[LIMIT_COUNT];
     uint64_t queue_bytes;
@@ -199,6 +200,8 @@ static inline struct pool *api_host_pool(const struct api *api)
 bool client_check_admin(const struct client *client, struct error *error);
 // The one whose number is in a request's field `client`, if the asker may act on it.
 struct client *client_of_request(const struct request *request, struct error *error);
+// Whether the request's "client", if it has one, has ever existed.
+bool request_check_client_filter(const struct request *request, struct error *error);
 // Ends a client that is not the one being served.
 void client_kick(struct client *client);
 

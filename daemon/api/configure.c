@@ -10,14 +10,23 @@ static void put_value(const struct setting *setting, const struct settings *sett
     setting_put(setting, settings, out, "value");
 }
 
-static void put_all(const struct settings *settings, struct buffer *out)
+// Only an administrator sees other users.
+static bool names_users(const struct setting *setting)
+{
+    return setting->type == SETTING_USERS;
+}
+
+static void put_all(const struct client *viewer, struct buffer *out)
 {
     json_begin_array(out, "settings");
     for (const struct setting *setting = setting_table; setting->key; setting++) {
+        if (names_users(setting) && !viewer->is_admin) {
+            continue;
+        }
         struct buffer accepted = {0};
         setting_describe(setting, &accepted);
         json_begin_object(out, NULL);
-        put_value(setting, settings, out);
+        put_value(setting, client_settings(viewer), out);
         json_put_string(out, "default", setting->initial);
         json_put_string(out, "accepts", buffer_string(&accepted));
         json_put_flag(out, "live", setting->is_live);
@@ -35,11 +44,14 @@ bool serve_get(struct request *request, struct error *error)
     if (key && !setting) {
         return false;
     }
+    if (setting && names_users(setting) && !client_check_admin(request->client, error)) {
+        return FAIL_AT(error, "get %s: ", setting->key);
+    }
     struct buffer *out = reply_begin(request->client, request->id);
     if (setting) {
         put_value(setting, client_settings(request->client), out);
     } else {
-        put_all(client_settings(request->client), out);
+        put_all(request->client, out);
     }
     reply_end(request->client, request->is_quiet);
     return true;
@@ -84,6 +96,9 @@ bool serve_set(struct request *request, struct error *error)
     settings_apply_log_levels(settings);
     for (struct user *user = client->api->users; user; user = user->hh.next) {
         user_apply_limits(user);
+    }
+    if (names_users(setting)) {
+        api_look_up_users(client->api);
     }
     sched_poke(client->entity.sched);
     struct buffer text = {0};

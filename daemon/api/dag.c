@@ -52,7 +52,9 @@ static void offer_unfinished(struct selection *selection, const struct list *wor
 
 bool serve_dag(struct request *request, struct error *error)
 {
-    (void)error;
+    if (!request_check_client_filter(request, error)) {
+        return FAIL_AT(error, "dag: ");
+    }
     struct client *client = request->client;
     const struct api *api = client->api;
     struct selection selection = {

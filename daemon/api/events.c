@@ -176,7 +176,7 @@ void work_put(const struct api *api, const struct work *work, struct buffer *out
         api_put_time(api, out, "start_us", task->start_ns);
         api_put_time(api, out, "end_us", task->end_ns);
     }
-    if (is_finished && task->failure) {
+    if (task->failure) {
         json_put_string(out, "code", error_code_name(task->failure->code));
     }
 }

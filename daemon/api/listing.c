@@ -85,7 +85,9 @@ static int compare_listings(const void *left_item, const void *right_item)
 
 bool serve_arrays(struct request *request, struct error *error)
 {
-    (void)error;
+    if (!request_check_client_filter(request, error)) {
+        return FAIL_AT(error, "arrays: ");
+    }
     const cJSON *json = request->json;
     uint64_t only_client = json_get_unsigned(json, "client", UINT64_MAX);
     struct ranking ranking;

@@ -18,9 +18,18 @@ struct lookup {
     int failure;
 };
 
-static void look_up(uv_work_t *labour)
+// The users of the setting `user_limits`. One thread takes them all, so that a slow server leaves
+// the other threads free.
+struct roll {
+    struct api *api; // NULL once that has lost interest
+    uv_work_t labour;
+    char *names;
+    size_t count;
+    struct lookup lookups[];
+};
+
+static void ask_host(struct lookup *lookup)
 {
-    struct lookup *lookup = CONTAINER_OF(labour, struct lookup, labour);
     struct passwd entry;
     struct passwd *found = NULL;
     char strings[16 * KIB];
@@ -32,6 +41,11 @@ static void look_up(uv_work_t *labour)
         lookup->id = found->pw_uid;
         lookup->name = allocate_string(found->pw_name);
     }
+}
+
+static void look_up(uv_work_t *labour)
+{
+    ask_host(CONTAINER_OF(labour, struct lookup, labour));
 }
 
 static void lookup_destroy(struct lookup *lookup)
@@ -64,15 +78,20 @@ void lookup_forget(struct client *client)
     }
 }
 
-static void lookup_start(struct client *client, const char *text)
+static void lookup_init(struct lookup *lookup, char *text)
 {
     char *end = NULL;
     uintmax_t number = strtoumax(text, &end, 10);
-    struct lookup *lookup = client->lookup = allocate(sizeof(*lookup));
-    lookup->client = client;
-    lookup->text = allocate_string(text);
+    lookup->text = text;
     lookup->has_id = isdigit((unsigned char)text[0]) && !*end && number < ADMIN_TOKEN_USER;
     lookup->id = (uid_t)number;
+}
+
+static void lookup_start(struct client *client, const char *text)
+{
+    struct lookup *lookup = client->lookup = allocate(sizeof(*lookup));
+    lookup->client = client;
+    lookup_init(lookup, allocate_string(text));
     uv_queue_work(client->api->options.loop, &lookup->labour, look_up, on_looked_up);
 }
 
@@ -93,13 +112,22 @@ static struct user *user_of(const struct lookup *lookup, struct error *error)
     return NULL;
 }
 
+static struct user *token_called(struct api *api, const char *text)
+{
+    for (uid_t id = TOKEN_USER; user_token_name(id); id--) {
+        if (strcmp(text, user_token_name(id)) == 0) {
+            return user_find(api, id, NULL);
+        }
+    }
+    return NULL;
+}
+
 struct user *lookup_user(struct request *request, const char *text, struct error *error)
 {
     struct client *client = request->client;
-    for (uid_t id = TOKEN_USER; user_token_name(id); id--) {
-        if (strcmp(text, user_token_name(id)) == 0) {
-            return user_find(client->api, id, NULL);
-        }
+    struct user *token = token_called(client->api, text);
+    if (token) {
+        return token;
     }
     // The request that began another may have been refused meanwhile.
     if (!client->lookup || strcmp(client->lookup->text, text) != 0) {
@@ -113,4 +141,63 @@ struct user *lookup_user(struct request *request, const char *text, struct error
     struct user *user = user_of(client->lookup, error);
     lookup_forget(client);
     return user;
+}
+
+static void call_roll(uv_work_t *labour)
+{
+    struct roll *roll = CONTAINER_OF(labour, struct roll, labour);
+    for (size_t i = 0; i < roll->count; i++) {
+        ask_host(&roll->lookups[i]);
+    }
+}
+
+static void on_roll_called(uv_work_t *labour, int status)
+{
+    (void)status;
+    struct roll *roll = CONTAINER_OF(labour, struct roll, labour);
+    for (size_t i = 0; i < roll->count; i++) {
+        const struct lookup *lookup = &roll->lookups[i];
+        // One that is known keeps its name, and so its limits, even if its uid has a second name.
+        if (roll->api && lookup->has_id && !user_known(roll->api, lookup->id)) {
+            user_find(roll->api, lookup->id, lookup->name);
+        }
+        free(lookup->name);
+    }
+    if (roll->api) {
+        lookup_forget_roll(roll->api);
+    }
+    free(roll->names);
+    free(roll);
+}
+
+void lookup_forget_roll(struct api *api)
+{
+    if (api->roll) {
+        api->roll->api = NULL;
+        api->roll = NULL;
+    }
+}
+
+void api_look_up_users(struct api *api)
+{
+    const char *list = api->options.settings->user_limits;
+    lookup_forget_roll(api);
+    if (!list[0]) {
+        return;
+    }
+    size_t entry_count = 1;
+    for (const char *at = list; *at; at++) {
+        entry_count += *at == ',';
+    }
+    struct roll *roll = api->roll = allocate(sizeof(*roll) + entry_count * sizeof(struct lookup));
+    roll->api = api;
+    roll->names = allocate_string(list);
+    const char *previous = "";
+    for (char *rest = roll->names, *name; (name = user_limits_next_name(&rest)); previous = name) {
+        // Each line of a section repeats the name.
+        if (strcmp(name, previous) != 0 && !token_called(api, name)) {
+            lookup_init(&roll->lookups[roll->count++], name);
+        }
+    }
+    uv_queue_work(api->options.loop, &roll->labour, call_roll, on_roll_called);
 }

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define MAX_NEAR_KEYS 5
+
 static void *field_of(const struct setting *setting, const void *settings)
 {
     return (char *)settings + setting->offset;
@@ -72,23 +74,49 @@ static size_t count_foreign_pairs(const char *word, const char *other)
     return count;
 }
 
-const struct setting *setting_find(const char *key, struct error *error)
+static const struct setting *nearest_setting(const char *key, const bool *is_named)
 {
     const struct setting *nearest = setting_table;
     size_t least = SIZE_MAX;
     for (const struct setting *setting = setting_table; setting->key; setting++) {
+        size_t distance =
+            2 * count_foreign_pairs(key, setting->key) + count_foreign_pairs(setting->key, key);
+        if (distance < least && !is_named[setting - setting_table]) {
+            nearest = setting;
+            least = distance;
+        }
+    }
+    return nearest;
+}
+
+// The nearest, and then those that have most of what was typed.
+static void append_near_keys(struct buffer *out, const char *key)
+{
+    bool is_named[MAX_SETTINGS] = {0};
+    for (size_t count = 0; count < MAX_NEAR_KEYS; count++) {
+        const struct setting *setting = nearest_setting(key, is_named);
+        if (count && 2 * count_foreign_pairs(key, setting->key) + 1 >= strlen(key)) {
+            return;
+        }
+        is_named[setting - setting_table] = true;
+        buffer_format(out, "%s%s, ", count == 1 ? "then " : "", setting->key);
+    }
+}
+
+const struct setting *setting_find(const char *key, struct error *error)
+{
+    for (const struct setting *setting = setting_table; setting->key; setting++) {
         if (words_equal(setting->key, key)) {
             return setting;
         }
-        size_t distance =
-            2 * count_foreign_pairs(key, setting->key) + count_foreign_pairs(setting->key, key);
-        nearest = distance < least ? setting : nearest;
-        least = min_u64(distance, least);
     }
+    struct buffer near = {0};
+    append_near_keys(&near, key);
     error_set(error, ERROR_NOT_FOUND,
-              "there is no setting \"%.48s\"; the nearest is %s, and \"grctl get\" or "
+              "there is no setting \"%.48s\"; the nearest is %sand \"grctl get\" or "
               "\"grd --settings\" lists them all",
-              key, nearest->key);
+              key, buffer_string(&near));
+    buffer_fini(&near);
     return NULL;
 }
 
@@ -112,7 +140,7 @@ static bool parse_number(const struct setting *setting, const char *text, void *
         setting->type == SETTING_MODE ? (double)strtoull(text, &end, 8) : strtod(text, &end);
     bool is_fraction = setting->type == SETTING_FRACTION;
     double most = is_fraction ? 1 : (double)setting->max;
-    bool is_whole_text = setting->type == SETTING_SIZE ? parse_unit(end, &number) : !*end;
+    bool is_whole_text = setting_is_size(setting) ? parse_unit(end, &number) : !*end;
     if (end == text || !is_whole_text || !(number >= (double)setting->min && number <= most)) {
         return false;
     }
@@ -144,6 +172,8 @@ static bool parse_value(const struct setting *setting, const char *text, void *f
         }
         *(bool *)field = index % 2;
         return true;
+    case SETTING_QUOTA:
+        return parse_number(setting, words_equal(text, "none") ? "0" : text, field);
     default:
         return parse_number(setting, text, field);
     }
@@ -238,8 +268,10 @@ void setting_describe(const struct setting *setting, struct buffer *out)
         buffer_format(out, "%ju to %ju", setting->min, setting->max);
         break;
     case SETTING_SIZE:
-        buffer_format(out, "a size from %s to %s", text_size(setting->min).text,
-                      text_size(setting->max).text);
+    case SETTING_QUOTA:
+        buffer_format(out, "a size from %s to %s%s", text_size(setting->min).text,
+                      text_size(setting->max).text,
+                      setting->type == SETTING_QUOTA ? ", or none" : "");
         break;
     case SETTING_MODE:
         buffer_append_string(out, "octal permissions");

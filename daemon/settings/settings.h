@@ -75,8 +75,9 @@ enum setting_type {
     SETTING_USERS,   // likewise; see user_limits.h
     SETTING_FLAG,    // bool
     SETTING_CHOICE,  // an enum
-    SETTING_INTEGER, // uint64_t, as are the next two
+    SETTING_INTEGER, // uint64_t, as are the next three
     SETTING_SIZE,
+    SETTING_QUOTA, // a size, or "none" for 0
     SETTING_MODE,
     SETTING_FRACTION, // double
 };
@@ -95,6 +96,11 @@ struct setting {
 
 // Ends with a NULL key.
 extern const struct setting setting_table[];
+
+static inline bool setting_is_size(const struct setting *setting)
+{
+    return setting->type == SETTING_SIZE || setting->type == SETTING_QUOTA;
+}
 
 static inline bool settings_have_tls(const struct settings *settings)
 {

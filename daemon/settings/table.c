@@ -47,8 +47,8 @@ const struct setting setting_table[] = {
     {FIELD(host_memory), SETTING_SIZE, FIXED, "0",
      "The memory that shared buffers and arrays' copies on the host may take; 0 for half of the "
      "host's.", RANGE(0, MAX_SIZE)},
-    {FIELD(user_memory), SETTING_SIZE, LIVE, "0",
-     "The quota of a user who has none of their own; 0 for none.", RANGE(0, MAX_SIZE)},
+    {FIELD(user_memory), SETTING_QUOTA, LIVE, "0",
+     "The quota of a user who has none of their own; 0 is the same as none.", RANGE(0, MAX_SIZE)},
     {FIELD(user_priority), SETTING_CHOICE, LIVE, "high",
      "The highest priority of a user who has none of their own.", CHOICES(PRIORITY_CHOICES)},
     {FIELD(user_limits), SETTING_USERS, LIVE, "",

@@ -17,15 +17,15 @@ enum row {
 #define FIELD(name) .key = #name, .offset = offsetof(struct user_limits, name)
 
 static const struct setting user_limit_table[] = {
-    [ROW_MEMORY] = {FIELD(memory), .type = SETTING_SIZE, .max = MAX_SIZE},
+    [ROW_MEMORY] = {FIELD(memory), .type = SETTING_QUOTA, .max = MAX_SIZE},
     [ROW_WEIGHT] = {FIELD(weight), .type = SETTING_INTEGER, .min = 1, .max = MAX_WEIGHT},
     [ROW_PRIORITY] = {FIELD(priority), .type = SETTING_CHOICE,
                       .choices = (const char *const[]){PRIORITY_CHOICES, NULL}},
     {0},
 };
 
-static bool user_limits_set(struct user_limits *limits, const char *key, const char *text,
-                            struct error *error)
+bool user_limits_set(struct user_limits *limits, const char *key, const char *text,
+                     struct error *error)
 {
     for (const struct setting *row = user_limit_table; row->key; row++) {
         if (strcasecmp(row->key, key) == 0) {
@@ -112,6 +112,15 @@ bool user_limits_read(struct user_limits *limits, const char *list, const char *
     }
     free(copy);
     return is_valid;
+}
+
+char *user_limits_next_name(char **rest)
+{
+    char *name = NULL;
+    for (char *words = NULL; *rest && !name;) {
+        name = strtok_r(strsep(rest, ","), BLANKS, &words);
+    }
+    return name;
 }
 
 bool user_limits_append(char **list, const char *name, const char *key, const char *text,

@@ -144,7 +144,7 @@ def test_arrays_say_where_their_data_is(start_daemon):
     client.send_batch([client.request("array", dtype="int8", shape=[size]) for size in sizes])
     reply = client.call("arrays", limit=3)
     assert ([row["size"] for row in reply["arrays"]], reply["count"]) == ([1100, 1099, 1098], 104)
-    assert client.call("arrays", client=99)["count"] == 0
+    assert client.refusal("arrays", client=99) == "not_found: arrays: there is no client 99"
 
 
 def test_stats_and_times_are_each_users_own_and_last_through_a_restart(start_daemon):

@@ -86,6 +86,9 @@ def test_steering_is_for_administrators(tcp, tmp_path):
     for command in ("restart", "drain", "set timers on", "limit token weight 9", f"kick {victim}"):
         assert "root" in run("grctl", *command.split(), status=4, **visitor).stderr
     assert "administrator" in run("grctl", "trace", status=4, **visitor).stderr
+    assert "administrator" in run("grctl", "get", "user_limits", status=4, **visitor).stderr
+    settings = run("grctl", "get", **visitor).stdout
+    assert "user_memory" in settings and "user_limits" not in settings
     assert not list(tmp_path.iterdir())
     assert [user["USER"] for user in rows_of(run("grctl", "limit", **visitor).stdout)] == ["token"]
 
@@ -151,16 +154,15 @@ def test_get_and_set(start_daemon):
     assert rows["user_memory"]["VALUE"] == "4.0 GiB"
 
 
-def test_a_mistyped_setting_gets_the_choices(daemon):
-    settings = daemon.connect().call("get")["settings"]
-
-    def choices(*arguments):
-        complaint = grctl(daemon, *arguments, status=5).stderr
-        assert "the nearest is placement" in complaint
-        return complaint.strip().split("choose from ")[1].split(", ")
-
-    assert choices("get", "placment") == [setting["key"] for setting in settings]
-    assert choices("set", "placment=x") == [row["key"] for row in settings if row["live"]]
+def test_a_mistyped_setting_gets_the_near_ones(daemon):
+    for arguments in (("get", "placment"), ("set", "placment=x")):
+        assert grctl(daemon, *arguments, status=5).stderr == (
+            'grctl: there is no setting "placment"; the nearest is placement, and "grctl get" or '
+            '"grd --settings" lists them all\n'
+        )
+    complaint = grctl(daemon, "get", "memory", status=5).stderr
+    assert all(f"{kind}_memory, " in complaint for kind in ("user", "host", "device"))
+    assert complaint.endswith("lists them all\n")
 
 
 @pytest.mark.parametrize("columns", [80, 120])
@@ -239,7 +241,6 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
     [
         (["set", "execution", "maybe"], 1, "async or sync"),
         (["set", "devices", "cpu"], 1, "when the daemon starts"),
-        (["limit", "token", "memory", "4X"], 1, "4X"),
         (["trace", "-o", "/dev/null/x"], 1, "cannot write /dev/null/x: Not a directory"),
         (["trace", "1ms", "-o", "/dev/full"], 1, "cannot write /dev/full: No space left"),
         (["stats\x1b"], 2, '"stats\\x1b"; choose from status, top, devices'),
@@ -257,7 +258,9 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
         (["kick", "1x"], 2, "whole number"),
         (["kick", "9" * 30], 2, "as large as"),
         (["limit", "token", "wait", "2"], 2, "choose from memory, weight, priority, reset"),
-        (["limit", "token", "priority=top"], 2, "choose from low, normal, high"),
+        (["limit", "token", "priority=top"], 2, "it takes low, normal or high"),
+        (["limit", "token", "memory", "4X"], 2, "a size from 0 B to 1.0 PiB, or none"),
+        *[(["limit", "token", "weight", weight], 2, "1 to 10000") for weight in ("0", "20000")],
         (["limit", "token", "memory"], 2, "a size such as 4G"),
         (["limit", "token", "weight=1", "weight=2"], 2, "given twice"),
         (["limit", "token", "reset=no"], 2, "reset takes no value"),
@@ -267,6 +270,8 @@ def test_graphviz_shows_a_tag_as_it_is(drawing):
         (["--address", "/dev/null/grd"], 3, "cannot reach grd at /dev/null/grd"),
         (["top", "--address", "/dev/null/grd"], 3, "cannot reach grd"),
         (["unpublish", "no such name"], 5, "no such name"),
+        *[([view, "-c", "999999"], 5, "no client 999999") for view in ("tasks", "arrays", "dag")],
+        (["tasks", "-c", "0"], 5, "no client 0"),
         (["kick", "999999"], 5, "999999"),
         (["cancel", "--client", "999999"], 5, "999999"),
         (["limit", "no such user"], 5, "no such user"),

@@ -1,9 +1,20 @@
 """grctl's views of users, tasks, arrays and devices, and its ways to steer them."""
 
+import json
+
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from grctl_support import AWKWARD_NAME, PLAIN_NAME, StandIn, grctl, grctl_json, rows_of, tables_of
+from grctl_support import (
+    AWKWARD_NAME,
+    PLAIN_NAME,
+    StandIn,
+    grctl,
+    grctl_json,
+    rows_of,
+    started,
+    tables_of,
+)
 from toolbox import Toolbox
 
 pytestmark = pytest.mark.cpu
@@ -19,7 +30,7 @@ def test_limit_changes_lists_and_resets(start_daemon):
     user = usual["USER"]
     assert (usual["QUOTA"], usual["MEMORY"], usual["PINNED"]) == ("none", "1.0 MiB", "1.0 MiB")
 
-    text = grctl(daemon, "limit", user, "memory", "4G", "weight=3", "priority", "low").stdout
+    text = grctl(daemon, "limit", user, "memory", "4G", "weight=3", "Priority", "LOW").stdout
     assert text == f"{user}: memory quota 4.0 GiB, weight 3, highest priority low\n"
     [row] = rows_of(grctl(daemon, "limit").stdout)
     assert (row["QUOTA"], row["WEIGHT"], row["PRIORITY"]) == ("4.0 GiB", "3", "low")
@@ -50,6 +61,9 @@ def test_tasks_cancel_and_kick(daemon):
     assert f"{second['TASK']}\tfill\n" in grctl(daemon, "--complete", "cancel", "").stdout
 
     assert grctl(daemon, "cancel", second["TASK"]).stdout == "Cancelled 1 task.\n"
+    assert "is cancelled already" in grctl(daemon, "cancel", second["TASK"], status=1).stderr
+    states = [task["STATE"] for task in rows_of(grctl(daemon, "tasks", "-c", number).stdout)]
+    assert states == ["running", "queued", "cancelled", "queued"]
     assert "is not waiting" in grctl(daemon, "cancel", loan["TASK"], status=1).stderr
     assert grctl_json(daemon, "cancel", "--client", number) == {"cancelled": 2}
     client.call("release", loan=fills[0] - 1)
@@ -64,8 +78,24 @@ def test_tasks_cancel_and_kick(daemon):
     assert number not in [row["id"] for row in grctl_json(daemon, "clients")["clients"]]
 
 
+def test_libgrd_tells_a_kicked_client_so(start_daemon):
+    daemon = start_daemon()
+    admin = daemon.connect()
+    with started(daemon, "top", "--json", "-i", "10ms") as top:
+        top.stdout.readline()
+        admin.call("kick", client=admin.call("status")["clients"][-1]["id"])
+        assert "an administrator has kicked this client" in top.communicate(timeout=30)[1]
+
+
+def test_names_cannot_reorder_or_hide_text(daemon):
+    name = "a\u202eb\U000e0041"
+    daemon.connect(name=name)
+    assert r"a\xe2\x80\xaeb\xf3\xa0\x81\x81" in grctl(daemon, "clients").stdout
+    assert json.dumps(name) in grctl(daemon, "--json", "clients").stdout
+
+
 def test_arrays_devices_and_stats_follow_the_data(start_daemon):
-    daemon = start_daemon(devices="cpu,cpu", device_memory="8M", peer_copies="off")
+    daemon = start_daemon(devices="cpu,cpu", device_memory="8M", peer_copies="off", pinned_share=1)
     client = daemon.connect()
     tools = Toolbox(client)
     evicted, kept = client.zeros(5 * MIB, "uint8"), client.zeros((4, MIB), "uint8")
@@ -83,7 +113,8 @@ def test_arrays_devices_and_stats_follow_the_data(start_daemon):
         (str(kept), f"4 x {MIB}", "4.0 MiB", "pinned", PLAIN_NAME, "1"),
     ]
     assert "These are the largest 1 of 2;" in grctl(daemon, "arrays", "-n", 1).stdout
-    assert grctl_json(daemon, "arrays", "-c", 999, like="arrays") == {"arrays": [], "count": 0}
+    idle = daemon.connect().hello["client"]
+    assert grctl_json(daemon, "arrays", "-c", idle, like="arrays") == {"arrays": [], "count": 0}
 
     devices, links = grctl(daemon, "devices").stdout.split("\n\n")
     assert "4.0 MiB of 8.0 MiB" in devices.splitlines()[2]

@@ -233,3 +233,12 @@ def test_a_local_daemon_goes_with_its_script(ending):
     assert result.stderr == ""
     pid, address = result.stdout.split()
     wait_until(lambda: not is_running(pid) and not Path(address).parent.exists())
+
+
+@pytest.mark.cpu
+def test_a_kicked_client_is_told_so(daemon, client):
+    gpu = grd.connect(daemon.socket)
+    client.call("kick", client=client.call("status")["clients"][-1]["id"])
+    with pytest.raises(errors.DisconnectedError, match="an administrator has kicked this client"):
+        gpu.status()
+    gpu.close()

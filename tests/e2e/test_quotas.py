@@ -228,6 +228,26 @@ def test_limits_come_from_the_defaults_the_file_and_then_the_request(start_daemo
     assert user_of(admin)["limits"] == limits(1024, 8, "normal")
 
 
+def test_configured_users_are_listed_before_they_connect(start_daemon, tmp_path):
+    file = tmp_path / "grd.conf"
+    file.write_text(
+        "user_memory = 1G\n[user nobody]\nmemory = none\nweight = 2\n[user gone]\nweight = 9\n"
+        f"[user {ALICE}]\nweight = 3\n[user token]\nweight = 4\n"
+    )
+    daemon = start_daemon("--config", file)
+    admin = daemon.connect()
+
+    def listed():
+        users = admin.call("status")["users"]
+        return {user["name"]: user["limits"] for user in users if user["name"] != ME}
+
+    wanted = {"nobody": limits(0, 2), str(ALICE): limits(1 << 30, 3), "token": limits(1 << 30, 4)}
+    wait_until(lambda: listed() == wanted)
+    assert admin.call("set", key="user_memory", value="None")["value"] == 0
+    admin.call("set", key="user_limits", value=f" ,{BOB} memory=none weight=5,")
+    wait_until(lambda: listed() == {str(BOB): limits(0, 5)})
+
+
 def test_requests_behind_a_limit_see_it(start_daemon):
     client = start_daemon().connect()
     requests = [
@@ -282,8 +302,8 @@ def test_all_users_pins_share_one_bound(start_daemon):
     admin.call("pin", array=mine)
     admin.call("pin", array=mine)
     assert alice.refusal("pin", array=hers) == (
-        "out_of_memory: pin: no room for 2.0 MiB: 3.0 MiB of the 4.0 MiB allowed (pinned_share)"
-        " are pinned"
+        "out_of_memory: pin: no room for a slab of 2.0 MiB on device 0: 4.0 MiB of the 4.0 MiB"
+        " allowed (pinned_share) are pinned"
     )
     admin.call("pin", array=mine, pinned=False)
     alice.call("pin", array=hers)

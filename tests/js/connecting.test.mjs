@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -7,7 +8,7 @@ import { it } from "node:test";
 import { dialDefault } from "../../clients/js/dial-node.js";
 import { connect } from "../../clients/js/grd.js";
 import { openLink } from "../../clients/js/link.js";
-import { Daemon, ONE, suite, toolbox, until } from "./harness.mjs";
+import { BIN, Daemon, ONE, suite, toolbox, until } from "./harness.mjs";
 
 suite("connecting", {}, (test) => {
   test("the environment gives the address, the token and the user's socket", async (_, daemon) => {
@@ -17,6 +18,22 @@ suite("connecting", {}, (test) => {
     const local = daemon.run("console.log((await (await connect()).status()).pid);",
       { GRD_ADDRESS: "", XDG_RUNTIME_DIR: daemon.folder });
     assert.equal(Number(local.stdout), daemon.child.pid, local.stderr);
+  });
+
+  test("a kicked client is told so", async (gpu, daemon) => {
+    const kickNewest = async () => {
+      const { id } = (await gpu.status()).clients.at(-1);
+      execFileSync(join(BIN, "grctl"), ["-a", daemon.socket, "kick", String(id)]);
+    };
+    const idle = await daemon.connect();
+    const closing = new Promise((resolve) => idle.on("close", resolve));
+    await kickNewest();
+    await closing;
+    await assert.rejects(idle.status(), { code: "connection", message: /has kicked this/ });
+    // Node drops the unread closing frame when a write fails first.
+    const busy = await daemon.connect();
+    await kickNewest();
+    await assert.rejects(busy.status(), { code: "connection", message: /kicked/ });
   });
 
   test("the system's socket is tried second", async (_, daemon) => {

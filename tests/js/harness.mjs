@@ -14,7 +14,8 @@ import { fileURLToPath } from "node:url";
 
 import { connect } from "../../clients/js/grd.js";
 
-const BIN = process.env.GRD_BIN ?? fileURLToPath(new URL("../../build/bin", import.meta.url));
+export const BIN = process.env.GRD_BIN
+  ?? fileURLToPath(new URL("../../build/bin", import.meta.url));
 const ENTRY = new URL("../../clients/js/grd.js", import.meta.url);
 // More launches than a stream takes ahead, whatever the kernel's history says.
 const JAM_COUNT = 300;

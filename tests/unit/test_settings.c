@@ -77,6 +77,8 @@ static void a_wrong_value_changes_nothing_and_is_told_what_would_do(void **state
         {"device_memory", "1,5G", "a size"},
         {"device_memory", "4 gigs", "a size"},
         {"device_memory", "50%", "a size"},
+        {"device_memory", "none", "a size"},
+        {"user_memory", "nothing", "1.0 PiB, or none"},
         {"device_memory", "inf", "a size"},
         {"device_memory", "99999999999T", "a size"},
         {"max_message", "1k", "a size from 64.0 KiB to 1.0 GiB"},

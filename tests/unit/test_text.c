@@ -40,6 +40,22 @@ static void printable_text_cannot_steer_a_terminal(void **state)
     buffer_fini(&text);
 }
 
+static void printable_text_cannot_be_reordered_or_hide_anything(void **state)
+{
+    (void)state;
+    static const uint32_t controls[] = {0x61c,  0x200b, 0x200f, 0x2028,
+                                        0x202e, 0x2066, 0x2069, 0xfeff};
+    static const uint32_t others[] = {' ', 0xa0, 0x5d0, 0x200d, 0x2027, 0x202f, 0x2070, 0x1f600};
+    for (size_t i = 0; i < COUNT_OF(controls); i++) {
+        assert_true(text_is_control(controls[i]));
+        assert_false(text_is_control(others[i]));
+    }
+    struct buffer text = {0};
+    text_append_printable(&text, "a\u2028z\U000e0041");
+    assert_string_equal(buffer_string(&text), "a\\xe2\\x80\\xa8z\\xf3\\xa0\\x81\\x81");
+    buffer_fini(&text);
+}
+
 static void sizes_take_the_largest_unit(void **state)
 {
     (void)state;
@@ -80,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_well_formed_characters_have_a_size),
         cmocka_unit_test(printable_text_cannot_steer_a_terminal),
+        cmocka_unit_test(printable_text_cannot_be_reordered_or_hide_anything),
         cmocka_unit_test(sizes_take_the_largest_unit),
         cmocka_unit_test(a_buffer_grows_and_keeps_its_contents),
         cmocka_unit_test(a_buffer_that_has_failed_takes_no_more),

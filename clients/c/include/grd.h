@@ -421,7 +421,7 @@ struct grd_task_event {
     int64_t queued_us;
     int64_t start_us;
     int64_t end_us;
-    enum grd_code code;   // why it failed
+    enum grd_code code;   // why it failed, which may be known before it ends
     const char *priority; // its client's, or that of a task which waits for it
 };
 

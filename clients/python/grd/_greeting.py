@@ -80,8 +80,8 @@ def resume(endpoint: Endpoint, secret: str) -> tuple[Wire, int]:
             return wire, reply["accepted"]
         except NotFoundError:
             raise DisconnectedError(
-                "it no longer knows this client: the connection broke without a restart in place, "
-                "or another daemon has taken its address"
+                "it no longer knows this client: it was kicked, the connection broke without a "
+                "restart in place, or another daemon has taken its address"
             ) from None
         except LimitError:
             # All of this client's work is at stake, and somebody else may leave.

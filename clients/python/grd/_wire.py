@@ -157,10 +157,11 @@ class Wire:
             frame: Frame = stop.value
 
         if frame.opcode is Opcode.CLOSE:
-            code = Close.parse(frame.data).code
-            if code == RESTARTING:
+            close = Close.parse(frame.data)
+            if close.code == RESTARTING:
                 raise EOFError("it began to restart")
-            raise Dismissed("it was stopped" if code == GOING_AWAY else "it closed the connection")
+            usual = "it was stopped" if close.code == GOING_AWAY else "it closed the connection"
+            raise Dismissed(close.reason or usual)
         if frame.opcode is Opcode.PING:
             self._pongs += (bytes(frame.data),)
         elif not frame.fin:
