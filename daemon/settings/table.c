@@ -43,7 +43,7 @@ const struct setting setting_table[] = {
      "A list such as cuda:0,cuda:1 or cpu,cpu; or auto: every GPU, else cpu. cuda:0/4 splits a "
      "GPU into four devices.", ANY},
     {FIELD(device_memory), SETTING_SIZE, FIXED, "0",
-     "The memory that arrays may take on each device; 0 for all of it.", RANGE(0, MAX_SIZE)},
+     "The memory that arrays may take on each device; 0 for all that it can spare.", RANGE(0, MAX_SIZE)},
     {FIELD(host_memory), SETTING_SIZE, FIXED, "0",
      "The memory that shared buffers and arrays' copies on the host may take; 0 for half of the "
      "host's.", RANGE(0, MAX_SIZE)},

@@ -5,6 +5,8 @@
 
 // Enough warps to hide the latency of most kernels.
 #define FULL_THREADS 512
+// Arrays are evicted before they take what the context, modules and stacks need.
+#define MAX_HEADROOM (2 * GIB)
 
 static const struct {
     const char *name;
@@ -111,6 +113,7 @@ bool gpu_describe(struct gpu *gpu, struct error *error)
         !gpu_find_granularity(gpu, error)) {
         return false;
     }
+    info->memory_bytes -= min_u64(MAX_HEADROOM, info->memory_bytes / 8);
     if (gpu->board->part_count > 1) {
         describe_part(gpu);
     }
