@@ -10,6 +10,7 @@
 #define REQUESTS_PER_ISSUE 4
 #define ACKNOWLEDGE_COUNT 1024
 #define ACKNOWLEDGE_BYTES (128 * KIB)
+#define MAX_HELD_IN_SHORTAGE MIB
 // Each may have to be held, in many times the room of its text.
 #define MAX_BATCH_COUNT 262144
 
@@ -190,8 +191,10 @@ static void receive(struct request *request, const struct error *refusal)
         request_serve(request, refusal);
     } else if (client->is_dismissed) {
         buffer_fini(&request->storage);
-    } else if (client->outbox.has_failed || reserve_is_low()) {
-        // Holding more could use up the reserve, which would end every client.
+    } else if (client->outbox.has_failed || reserve_is_low() ||
+               (client->held_bytes > MAX_HELD_IN_SHORTAGE && !reserve_fill())) {
+        // Holding more could use up the reserve, which would end every client. And what is held
+        // may stay so for ever, and keep the reserve from becoming whole.
         client->outbox.has_failed = true;
         buffer_fini(&request->storage);
     } else {

@@ -23,7 +23,7 @@ MAX_BATCHES = 500
 @pytest.fixture
 def squeezed(start_daemon):
     """A daemon with little memory left, and a check that an earlier client has lost nothing."""
-    daemon = start_daemon()
+    daemon = start_daemon(max_queued=MAX_BATCHES * BATCH_SIZE, max_queued_bytes="1G")
     process = Path(f"/proc/{daemon.process.pid}")
     if re.search(r"lib[at]san", (process / "maps").read_text()):
         pytest.skip("a sanitizer's heap is not bound by the limit")
