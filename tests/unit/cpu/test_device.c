@@ -186,7 +186,7 @@ static void transfers_and_fills_touch_exactly_their_range(void **state)
     }
     device_address far = slab.address + 2 * MIB;
     run((struct command){.kind = COMMAND_UPLOAD,
-                         .transfer = {0, slab.address, sent, sizeof(sent), false}});
+                         .transfer = {.to = slab.address, .host = sent, .size = sizeof(sent)}});
     run((struct command){.kind = COMMAND_COPY,
                          .transfer = {.from = slab.address, .to = far + 1, .size = sizeof(sent)}});
     run((struct command){.kind = COMMAND_FILL, .fill = {far + 16, 600000, "0123456789abcde", 16}});
