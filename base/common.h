@@ -25,6 +25,11 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static inline int compare_u64(uint64_t left, uint64_t right)
+{
+    return (left > right) - (left < right);
+}
+
 static inline uint64_t round_up(uint64_t value, uint64_t step)
 {
     return (value + step - 1) / step * step;

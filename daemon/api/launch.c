@@ -186,8 +186,8 @@ static bool choose_devices(struct work *work, const struct module *module,
     }
     return work_choose_device(work, request, error) &&
            (task->devices & module->devices ||
-            FAIL(error, ERROR_UNSUPPORTED, "device %d cannot run this module",
-                 __builtin_ctz(task->devices)));
+            FAIL(error, ERROR_UNSUPPORTED, "device %u cannot run this module",
+                 device_set_first(task->devices)));
 }
 
 static void parse_dimensions(const cJSON *json, uint32_t *lengths)
@@ -239,7 +239,7 @@ static bool parse_shape(struct task *task, const cJSON *json, struct error *erro
     parse_dimensions(json_get(json, "block"), launch->block);
     launch->shared_bytes = (uint32_t)json_get_unsigned(json, "shared", 0);
     for (device_set rest = task->devices; rest; rest &= rest - 1) {
-        unsigned device = (unsigned)__builtin_ctz(rest);
+        unsigned device = device_set_first(rest);
         if (!check_shape(launch, &task->code->sched->engines[device].device->info,
                          &task->code->programs[device].functions[task->kernel], error)) {
             return false;

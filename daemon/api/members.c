@@ -7,7 +7,7 @@ static bool bind_kernel(struct module *module, size_t index, struct error *error
 {
     struct kernel *kernel = &module->kernels[index];
     const struct image_kernel *built = &module->image->kernels[index];
-    const struct program *program = &module->code->programs[__builtin_ctz(module->devices)];
+    const struct program *program = &module->code->programs[device_set_first(module->devices)];
     const struct function *function = &program->functions[index];
     size_t count = built->has_parameters ? built->parameter_count : function->parameter_count;
     kernel->parameter_count = count;

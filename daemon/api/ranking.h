@@ -18,8 +18,3 @@ void ranking_fini(struct ranking *ranking);
 void ranking_add(struct ranking *ranking, const void *item);
 // Leaves at most `limit` items, in order.
 void ranking_sort(struct ranking *ranking);
-
-static inline int compare_u64(uint64_t left, uint64_t right)
-{
-    return (left > right) - (left < right);
-}

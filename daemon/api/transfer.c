@@ -117,8 +117,7 @@ bool serve_copy(struct request *request, struct error *error)
     }
     struct use source = slice_use(&from, ACCESS_IN);
     struct use target = slice_use(&to, ACCESS_OUT);
-    if (source.resource == target.resource && source.begin < target.end &&
-        target.begin < source.end) {
+    if (uses_overlap(&source, &target)) {
         return FAIL(error, ERROR_BAD_REQUEST, "copy: \"from\" and \"to\" overlap");
     }
     struct work *work = work_create(request, TASK_COPY, "copy", 2, 0);

@@ -143,9 +143,8 @@ static void add_use(struct node *node, const struct use *use, bool is_write)
 
 static int edge_compare(const void *left, const void *right)
 {
-    uint64_t left_number = ((const struct edge *)left)->parent_number;
-    uint64_t right_number = ((const struct edge *)right)->parent_number;
-    return (left_number > right_number) - (left_number < right_number);
+    return compare_u64(((const struct edge *)left)->parent_number,
+                       ((const struct edge *)right)->parent_number);
 }
 
 void graph_add(struct node *node, bool reads_overlap)

@@ -21,6 +21,12 @@ struct use {
     bool is_token; // it only orders: there is no data to damage
 };
 
+static inline bool uses_overlap(const struct use *left, const struct use *right)
+{
+    return left->resource == right->resource && left->begin < right->end &&
+           right->begin < left->end;
+}
+
 struct edge {
     struct list link;    // in the parent's children
     struct node *parent; // NULL once that has left

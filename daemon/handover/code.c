@@ -157,7 +157,7 @@ void *load_code(struct loader *loader, const cJSON *record)
 size_t variable_index(const struct array *array)
 {
     const struct code *code = array->owner;
-    unsigned device = (unsigned)__builtin_ctz(array->devices);
+    unsigned device = device_set_first(array->devices);
     size_t index = 0;
     // One without any bytes may have the address of the next.
     while (code->programs[device].variables[index] != array->copies[device].address ||

@@ -189,7 +189,7 @@ static void load_validity(struct loader *loader, struct array *array, const cJSO
         struct use use = use_of(loader, array, range);
         enum access access = first_access;
         for (device_set rest = item_number(range, 2) & places; rest; rest &= rest - 1) {
-            array_note_access(array, use.begin, use.end, access, (unsigned)__builtin_ctz(rest));
+            array_note_access(array, use.begin, use.end, access, device_set_first(rest));
             access = ACCESS_IN;
         }
     }

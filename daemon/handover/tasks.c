@@ -315,7 +315,7 @@ static void load_outcome(struct loader *loader, struct work *work, const cJSON *
     }
     if (ticket && !failure && task->kind == TASK_LOAN) {
         loan_of(work)->ticket.secret = secret_of(ticket);
-        sched_resume_loan(task, (unsigned)__builtin_ctz(task->devices));
+        sched_resume_loan(task, device_set_first(task->devices));
     }
 }
 

@@ -64,8 +64,7 @@ static bool is_written_by_parent(const struct task *task, const struct use *use)
         const struct node *parent = task->node.parents[i].parent;
         for (size_t index = 0; parent && index < parent->use_count; index++) {
             const struct use *other = &parent->uses[index];
-            if (other->resource == use->resource && other->access & ACCESS_OUT &&
-                other->begin < use->end && use->begin < other->end) {
+            if (other->access & ACCESS_OUT && uses_overlap(other, use)) {
                 return true;
             }
         }

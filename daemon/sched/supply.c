@@ -52,9 +52,7 @@ static bool is_in_use_elsewhere(const struct task *task, const struct use *use)
     for (size_t i = 0; i < task->node.parent_count; i++) {
         const struct task *parent = task_of(task->node.parents[i].parent);
         for (size_t j = 0; task_is_apart_from(task, parent) && j < parent->node.use_count; j++) {
-            const struct use *other = &parent->node.uses[j];
-            if (other->resource == use->resource && other->begin < use->end &&
-                use->begin < other->end) {
+            if (uses_overlap(&parent->node.uses[j], use)) {
                 return true;
             }
         }

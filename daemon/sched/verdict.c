@@ -102,8 +102,7 @@ static bool writes_input_of(const struct task *writer, const struct task *reader
         const struct use *written = &writer->node.uses[i];
         for (size_t j = 0; written->access & ACCESS_OUT && j < reader->node.use_count; j++) {
             const struct use *read = &reader->node.uses[j];
-            if (read->access & ACCESS_IN && read->resource == written->resource &&
-                read->begin < written->end && written->begin < read->end) {
+            if (read->access & ACCESS_IN && uses_overlap(read, written)) {
                 return true;
             }
         }
