@@ -6,6 +6,9 @@
 #include "daemon/compile/paths.h"
 #include "daemon/compile/recipe.h"
 
+// What a client gets of a log. A backend keeps more than this of a longer one, so the cut shows.
+#define LOG_MAX_SIZE (64 * KIB)
+
 struct backend_job {
     const struct recipe *recipe;
     const char *cuda_home;

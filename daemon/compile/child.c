@@ -19,8 +19,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LOG_MAX_SIZE (64 * KIB)
-
 static void require(bool has_worked, const char *step)
 {
     if (!has_worked) {

@@ -1,6 +1,7 @@
 #include "daemon/compile/host_process.h"
 
 #include "base/allocate.h"
+#include "daemon/compile/backend.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +11,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define LOG_MAX_SIZE (64 * KIB)
 
 void host_command_add(struct host_command *command, const char *format, ...)
 {
@@ -97,7 +96,7 @@ static void drain(int descriptor, struct buffer *log)
     char piece[4096];
     ssize_t size = 0;
     while ((size = TEMP_FAILURE_RETRY(read(descriptor, piece, sizeof(piece)))) > 0) {
-        if (log->size < LOG_MAX_SIZE) {
+        if (log->size <= LOG_MAX_SIZE) {
             buffer_append(log, piece, (size_t)size);
         }
     }

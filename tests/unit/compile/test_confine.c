@@ -1,7 +1,9 @@
 // The real child with the real compilers, NVRTC among them, and confine() by itself.
 #include "base/buffer.h"
+#include "daemon/compile/backend.h"
 #include "daemon/compile/compiler.h"
 #include "daemon/compile/confine.h"
+#include "daemon/compile/host_process.h"
 #include "tests/unit/compile/folder.h"
 
 #include <errno.h>
@@ -292,6 +294,16 @@ static void test_modules_compile_without_landlock(void **state)
     must_build(RECIPE_SOURCE, KERNEL);
 }
 
+static void test_output_in_whole_pages_is_known_to_be_cut(void **state)
+{
+    struct host_command command = {0};
+    struct buffer log = {0};
+    host_command_add_all(&command, (const char *[]){"head", "-c", "128K", "/dev/zero", NULL});
+    assert_true(host_command_run(&command, *state, &log, &error));
+    assert_in_range(log.size, LOG_MAX_SIZE + 1, LOG_MAX_SIZE + 4 * KIB);
+    buffer_fini(&log);
+}
+
 int main(int argument_count, char **arguments)
 {
     if (argument_count > 1 && strcmp(arguments[1], COMPILER_CHILD_ARGUMENT) == 0) {
@@ -304,6 +316,7 @@ int main(int argument_count, char **arguments)
         folder_test(test_a_toolkit_of_links_with_secrets_inside),
         folder_test(test_a_template_bomb_meets_the_memory_bound),
         folder_test(test_long_ptx_meets_the_memory_bound),
+        folder_test(test_output_in_whole_pages_is_known_to_be_cut),
         folder_test(test_modules_compile_without_landlock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
