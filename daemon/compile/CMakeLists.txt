@@ -1,6 +1,8 @@
 # What every backend needs. The C++ runtime demangles names.
-add_library(grd_image STATIC elf.c image.c parameters.c)
+add_library(grd_image STATIC elf.c image.c option.c parameters.c)
 grd_embed(grd_image parameters_files ${PROJECT_SOURCE_DIR}/kernels/prelude parameters.cuh)
+grd_embed(grd_image public_headers ${PROJECT_SOURCE_DIR}/kernels/public grd/mixed.cuh
+          grd/mixed_math.cuh)
 target_link_libraries(grd_image PUBLIC grd_protocol stdc++)
 
 add_library(grd_compile STATIC archive.c child.c compiler.c confine.c digest.c disk_cache.c

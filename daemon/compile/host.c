@@ -8,6 +8,7 @@
 #include "daemon/compile/host_image.h"
 #include "daemon/compile/host_process.h"
 #include "daemon/compile/host_source.h"
+#include "daemon/compile/option.h"
 #include "kernels/cpu/abi.h"
 
 #include <errno.h>
@@ -88,8 +89,8 @@ static bool recipe_mentions(const struct recipe *recipe, const char *word)
 // Macros are written into the source. The other options only tune a GPU's code.
 static void command_add_option(struct host_command *command, const char *option)
 {
-    const char *standard = host_option_value(option, "-std=", "--std=");
-    const char *fusing = host_option_value(option, "-fmad=", "--fmad=");
+    const char *standard = option_value(option, "-std=", "--std=");
+    const char *fusing = option_value(option, "-fmad=", "--fmad=");
     if (standard && strcmp(standard, "c++20") == 0) {
         host_command_add(command, "-std=gnu++20");
     } else if (fusing && strcmp(fusing, "false") == 0) {

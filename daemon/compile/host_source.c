@@ -2,6 +2,7 @@
 
 #include "base/allocate.h"
 #include "base/embedded.h"
+#include "daemon/compile/option.h"
 #include "daemon/compile/parameters.h"
 
 #include <errno.h>
@@ -14,6 +15,7 @@
 
 // The files of kernels/cpu.
 extern const struct embedded_file host_prelude_files[];
+extern const struct embedded_file public_headers[];
 
 #define IN_PRELUDE ""
 #define SAME_AS(header) "#include <" header ">\n"
@@ -88,36 +90,13 @@ static bool files_write(const struct backend_job *job, const char *folder,
     return true;
 }
 
-const char *host_option_value(const char *option, const char *short_form, const char *long_form)
-{
-    if (strncmp(option, long_form, strlen(long_form)) == 0) {
-        return option + strlen(long_form);
-    }
-    return strncmp(option, short_form, strlen(short_form)) == 0 ? option + strlen(short_form)
-                                                                : NULL;
-}
-
-// Macros take effect after the prelude, whose own names they might otherwise replace.
-static void main_append_macro(struct buffer *text, const char *option)
-{
-    const char *defined = host_option_value(option, "-D", "--define-macro=");
-    const char *undefined = host_option_value(option, "-U", "--undefine-macro=");
-    if (defined) {
-        int length = (int)strcspn(defined, "=");
-        buffer_format(text, "#line 1 \"options\"\n#define %.*s %s\n", length, defined,
-                      defined[length] ? defined + length + 1 : "1");
-    } else if (undefined) {
-        buffer_format(text, "#undef %s\n", undefined);
-    }
-}
-
 static bool main_write(const struct backend_job *job, struct error *error)
 {
     const struct recipe *recipe = job->recipe;
     struct buffer text = {0};
     buffer_append_string(&text, INCLUDE_OURS("parameters.cuh") INCLUDE_OURS("prelude.cuh"));
     for (size_t i = 0; i < recipe->option_count; i++) {
-        main_append_macro(&text, recipe->options[i]);
+        option_append_directive(&text, recipe->options[i]);
     }
     // The source is not included but copied, which keeps this file's name out of the messages.
     buffer_append_string(&text, INCLUDE_OURS("include/assert.h") "#line 1 \"" SOURCE_FILE "\"\n");
@@ -141,6 +120,7 @@ bool host_source_write(const struct backend_job *job, struct error *error)
     bool is_written =
         files_write(job, HOST_FOLDER "/", host_prelude_files, error) &&
         files_write(job, HOST_FOLDER "/include/", small_headers, error) &&
+        files_write(job, HOST_FOLDER "/include/", public_headers, error) &&
         file_write(job, HOST_FOLDER "/", "parameters.cuh", parameters_prelude(), error) &&
         file_write(job, "", SOURCE_FILE, recipe->code, error) && main_write(job, error);
     for (size_t i = 0; is_written && i < recipe->header_count; i++) {

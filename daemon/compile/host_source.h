@@ -14,6 +14,3 @@
 #define HOST_CODES_FORMAT "grd_codes_%zu"
 
 bool host_source_write(const struct backend_job *job, struct error *error);
-
-// The value of an option that has one of these two prefixes, else NULL.
-const char *host_option_value(const char *option, const char *short_form, const char *long_form);

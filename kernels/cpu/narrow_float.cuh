@@ -59,6 +59,8 @@ template <class Format, rounding_mode Mode, class From> inline unsigned short na
     { float a = grd_a, b = grd_b; return __VA_ARGS__; } \
     inline GRD_TWO __h##name##2(GRD_TWO a, GRD_TWO b) \
     { return {float(__h##name(a.x, b.x)), float(__h##name(a.y, b.y))}; } \
+    inline unsigned __h##name##2_mask(GRD_TWO a, GRD_TWO b) \
+    { return 0xffffU * __h##name(a.x, b.x) | 0xffff0000U * __h##name(a.y, b.y); } \
     inline bool __hb##name##2(GRD_TWO a, GRD_TWO b) \
     { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 // The plain form is false if either side is NaN, and the one with a `u` true.

@@ -1,7 +1,7 @@
 // Describes each parameter of a kernel as one integer, at compile time, so that source needs no
 // signature. daemon/compile/parameters.c decodes the integers. This file serves NVRTC and the
 // host's C++ compiler alike, includes nothing, and comes before the client's source. Every name in
-// it has a prefix, because a client's -D options are already in force.
+// it has a prefix, to keep clear of the client's own.
 //
 //     grd_parameters<decltype(&kernel)>      is grd_codes<CODE, CODE, ...>
 //     grd_parameters<...>::grd_values        is {COUNT, CODE, CODE, ...}

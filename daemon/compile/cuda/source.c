@@ -8,6 +8,7 @@
 #include "base/embedded.h"
 #include "daemon/compile/cuda/toolkit.h"
 #include "daemon/compile/files.h"
+#include "daemon/compile/option.h"
 #include "daemon/compile/parameters.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@
 #define NAME_MAP "__nv_name_map("
 
 extern const struct embedded_file printf_files[];
+extern const struct embedded_file public_headers[];
 extern const struct embedded_file standard_headers[];
 
 // clang-format off
@@ -125,6 +127,9 @@ static bool program_create(nvrtcProgram *program, const struct recipe *recipe, c
             free(alias);
         }
     }
+    for (const struct embedded_file *file = public_headers; file->name; file++) {
+        headers_offer(recipe, allocate_string(file->name), file->text, &names, &texts);
+    }
     nvrtcResult result =
         api.nvrtcCreateProgram(program, text, SOURCE_NAME, (int)names.count,
                                (const char *const *)texts.items, (const char *const *)names.items);
@@ -177,6 +182,13 @@ static bool fail_from_log(const struct recipe *recipe, const char *log, struct e
                 (int)strcspn(line, "\n"), line);
 }
 
+// NVRTC's built-in header has names such as T, so it gets only the macros that may be meant for it.
+static bool is_for_nvrtc(const char *option)
+{
+    const char *macro = option_macro(option);
+    return !macro || macro[0] == '_' || strncmp(macro, "NDEBUG", strlen("NDEBUG")) == 0;
+}
+
 static bool program_compile(nvrtcProgram program, const struct backend_job *job, struct buffer *log,
                             struct error *error)
 {
@@ -193,7 +205,9 @@ static bool program_compile(nvrtcProgram program, const struct backend_job *job,
     // libcu++ defines INT_MAX and its kin again, whatever came before it.
     strings_add(&options, allocate_string("--diag-suppress=47"));
     for (size_t index = 0; index < recipe->option_count; index++) {
-        strings_add(&options, allocate_string(recipe->options[index]));
+        if (is_for_nvrtc(recipe->options[index])) {
+            strings_add(&options, allocate_string(recipe->options[index]));
+        }
     }
     nvrtcResult result =
         api.nvrtcCompileProgram(program, (int)options.count, (const char *const *)options.items);
@@ -284,12 +298,20 @@ static bool text_compile(const struct backend_job *job, const char *text, struct
 bool source_compile(const struct backend_job *job, bool has_printf, struct image *image,
                     struct buffer *ptx, struct buffer *log, struct error *error)
 {
-    char *text = allocate_format("#line 1 \"grd/parameters.cuh\"\n%s#line 1 \"grd/printf.cuh\"\n%s"
-                                 "#line 1 \"" SOURCE_NAME "\"\n%s\n",
-                                 parameters_prelude(), has_printf ? printf_files[0].text : "",
-                                 job->recipe->code);
-    bool is_done = text_compile(job, text, image, ptx, log, error);
-    free(text);
+    const struct recipe *recipe = job->recipe;
+    struct buffer text = {0};
+    buffer_format(&text, "#line 1 \"grd/parameters.cuh\"\n%s#line 1 \"grd/printf.cuh\"\n%s",
+                  parameters_prelude(), has_printf ? printf_files[0].text : "");
+    for (size_t index = 0; index < recipe->option_count; index++) {
+        if (!is_for_nvrtc(recipe->options[index])) {
+            option_append_directive(&text, recipe->options[index]);
+        }
+    }
+    buffer_format(&text, "#line 1 \"" SOURCE_NAME "\"\n%s\n", recipe->code);
+    bool is_done = text.failed
+                       ? FAIL(error, ERROR_OUT_OF_MEMORY, "no memory for the module's source")
+                       : text_compile(job, buffer_string(&text), image, ptx, log, error);
+    buffer_fini(&text);
     return is_done;
 }
 

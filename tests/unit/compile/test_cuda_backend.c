@@ -112,6 +112,30 @@ static void test_the_usual_headers_work_in_either_order(void **state)
     }
 }
 
+static void test_the_mixed_header_serves_old_gpus_and_languages(void **state)
+{
+    const char *code = "#include <grd/mixed.cuh>\n"
+                       "template <class T> __global__ void k(T *x, float share) {\n"
+                       "    T y = grd::exp(*x) + grd::falloff(*x) + grd::log(*x) * grd::sin(*x);\n"
+                       "    if (grd::is_approximate(share)) *x = grd::if_less(y, 1, 2 * y, 3);\n"
+                       "}\n";
+    struct recipe recipe = {
+        .code = code, .architecture = "sm_75", .options = LIST("--std=c++14"), .option_count = 1};
+    must_build(state, recipe, LIST("k<float>", "k<half2>"));
+    assert_string_equal(buffer_string(&compiler_log), "");
+}
+
+static void test_macros_reach_the_source_and_spare_the_built_in_header(void **state)
+{
+    const char *const options[] = {"-DT=float", "-DA=1", "-DB", "-UB", "-DNDEBUG", "-D_OURS=2"};
+    const char *code = "#include <grd/mixed.cuh>\n"
+                       "static_assert(A + _OURS == 3);\n"
+                       "template <class B> __global__ void k(T *x, B y) { assert(undeclared); }\n";
+    struct recipe recipe = {.code = code, .option_count = COUNT_OF(options), .options = options};
+    must_build(state, recipe, LIST("k<T>"));
+    assert_string_equal(parameters_of(0), "float*;float;");
+}
+
 static void test_every_option_is_one_of_nvrtc(void **state)
 {
     const char *const options[] = {"-DN=2",
@@ -258,6 +282,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         folder_test(test_parameters_come_from_the_source),
         folder_test(test_the_usual_headers_work_in_either_order),
+        folder_test(test_the_mixed_header_serves_old_gpus_and_languages),
+        folder_test(test_macros_reach_the_source_and_spare_the_built_in_header),
         folder_test(test_every_option_is_one_of_nvrtc),
         folder_test(test_errors_are_in_the_clients_terms),
         folder_test(test_only_the_clients_variables_are_listed),
