@@ -83,15 +83,20 @@ static bool is_array(const struct emitter *emitter, const char *name)
     return name && form_argument(emitter->form, name)->kind == ARGUMENT_ARRAY;
 }
 
+device_address emit_constant(struct emitter *emitter, enum dtype dtype, const void *value)
+{
+    device_address address = emit_scratch(emitter, dtype_size(dtype));
+    emit_fill(emitter, address, dtype, 1, value);
+    return address;
+}
+
 static device_address put_on_device(struct emitter *emitter, const char *name)
 {
     if (is_array(emitter, name)) {
         return emit_address(emitter, name);
     }
     enum dtype dtype = form_argument(emitter->form, name)->dtype;
-    device_address address = emit_scratch(emitter, dtype_size(dtype));
-    emit_fill(emitter, address, dtype, 1, emit_number(emitter, name));
-    return address;
+    return emit_constant(emitter, dtype, emit_number(emitter, name));
 }
 
 struct factors emit_factors(struct emitter *emitter, const char *alpha, const char *beta)

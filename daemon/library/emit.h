@@ -40,6 +40,8 @@ struct factors emit_factors(struct emitter *emitter, const char *alpha, const ch
 
 // Memory that lasts as long as the call, is aligned to 256 bytes, and holds anything.
 device_address emit_scratch(struct emitter *emitter, uint64_t size);
+// One element in scratch space, with this value.
+device_address emit_constant(struct emitter *emitter, enum dtype dtype, const void *value);
 // A dense view in scratch space, with the shape of another.
 struct view emit_scratch_like(struct emitter *emitter, const struct view *like, enum dtype dtype,
                               bool is_column_major);

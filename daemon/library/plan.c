@@ -1,5 +1,6 @@
 #include "daemon/library/plan.h"
 
+#include "daemon/device/primitives/typed.h"
 #include "daemon/library/call.h"
 #include "daemon/library/emitter.h"
 #include "daemon/library/kit.h"
@@ -117,6 +118,10 @@ static void share_begin(struct plan *plan, unsigned device)
         if (array->kind == ARGUMENT_ARRAY && argument_count(array)) {
             values[i].address = (i + 2) * TRIAL_SPACING + array->alignment;
             array_bytes += argument_count(array) * dtype_size(array->dtype);
+        } else if (array->kind == ARGUMENT_NUMBER &&
+                   strcmp(plan->form.function->slots[i].name, "alpha") == 0) {
+            // With 0 a library skips the work, and so would rehearse other kernels than a call's.
+            memcpy(values[i].number, one_of(array->dtype), dtype_size(array->dtype));
         }
     }
     plan->traits.needs_host |= needs_host(share, values);

@@ -46,8 +46,8 @@ struct planner {
     // function.
     bool (*check)(struct form *form, struct error *error);
     // Makes the routine of a checked form, with the functions of emit.h. It runs once for each
-    // device with made-up addresses and zeros, and then for every call. So its steps and scratch
-    // space must depend only on the form and the device.
+    // device with made-up addresses and numbers, and then for every call. So its steps and
+    // scratch space must depend only on the form and the device.
     void (*emit)(struct emitter *emitter, const struct form *form);
 };
 

@@ -2,10 +2,7 @@
 #include "element.cuh"
 #include "finding.h"
 #include "matrix.h"
-
-#define EACH(index, count)                                                                  \
-    for (uint64_t index = uint64_t(blockIdx.x) * blockDim.x + threadIdx.x; index < (count); \
-         index += uint64_t(gridDim.x) * blockDim.x)
+#include "spread.cuh"
 
 GRD_INLINE element &element_at(const matrix_task &task, uint64_t index)
 {
@@ -32,8 +29,7 @@ GRD_INLINE void report(const matrix_task &task, uint64_t row, uint64_t column)
 
 __global__ void conjugate_all(matrix_task task)
 {
-    EACH(index, task.rows * task.columns)
-    {
+    spread_each(index, task.rows * task.columns) {
         element_at(task, index) = conjugate(element_at(task, index));
     }
 }
@@ -41,8 +37,7 @@ __global__ void conjugate_all(matrix_task task)
 // Zeroes the upper triangle, and the imaginary parts of the diagonal.
 __global__ void keep_lower(matrix_task task)
 {
-    EACH(index, task.rows * task.columns)
-    {
+    spread_each(index, task.rows * task.columns) {
         uint64_t row = index % task.rows;
         uint64_t column = index / task.rows;
         element &value = element_at(task, index);
@@ -56,8 +51,7 @@ __global__ void keep_lower(matrix_task task)
 
 __global__ void check_finite(matrix_task task)
 {
-    EACH(index, task.rows * task.columns)
-    {
+    spread_each(index, task.rows * task.columns) {
         if (!is_finite(element_at(task, index))) {
             report(task, index % task.rows, index / task.rows);
         }
@@ -67,8 +61,7 @@ __global__ void check_finite(matrix_task task)
 // Finds an element of the diagonal that is not finite, or is negligible beside those above it.
 __global__ void check_diagonal(matrix_task task)
 {
-    EACH(column, task.columns)
-    {
+    spread_each(column, task.columns) {
         const element *top = &element_at(task, column * task.rows);
         double least = 0;
         for (uint64_t row = 0; task.tolerance > 0 && row < column; row++) {

@@ -1,22 +1,7 @@
 // Sparse products and conversions for the CPU device, and whatever cuSPARSE cannot do on a GPU.
 // The indices have passed sparse_check.cu.
-#include "element.cuh"
+#include "factors.cuh"
 #include "sparse.cuh"
-
-enum factor {
-    ALPHA,
-    BETA
-};
-
-static __device__ element factor_of(const sparse_task &task, factor which)
-{
-    if (task.factor_addresses[which]) {
-        return *(const element *)task.factor_addresses[which];
-    }
-    element number;
-    memcpy(&number, task.factor_numbers[which], sizeof(number));
-    return number;
-}
 
 static __device__ element &at(const dense_matrix &matrix, uint64_t row, uint64_t column)
 {
@@ -28,12 +13,6 @@ static __device__ element &at(const dense_matrix &matrix, uint64_t row, uint64_t
 static __device__ element &value_of(const sparse_matrix &matrix, uint64_t entry)
 {
     return ((element *)matrix.values)[entry];
-}
-
-// Multiplying a complex infinity by 1 would make a NaN.
-static __device__ element scaled(element factor, const element &value)
-{
-    return factor == element{} ? element{} : factor == convert<element>(1) ? value : factor * value;
 }
 
 template <class T> static __device__ void add_atomically(T &sum, T term)
@@ -75,7 +54,7 @@ __global__ void gather_product(const __grid_constant__ sparse_task task)
         sum = team_sum(task, sum);
         if (lane == 0) {
             element &out = at(task.c, row, column);
-            out = scaled(factor_of(task, ALPHA), sum) + scaled(factor_of(task, BETA), out);
+            out = scaled(task.factors, ALPHA, sum) + scaled(task.factors, BETA, out);
         }
     }
 }
@@ -84,7 +63,7 @@ __global__ void scale_result(const __grid_constant__ sparse_task task)
 {
     element *c = (element *)task.c.address;
     spread_each(item, task.c.rows * task.c.columns) {
-        c[item] = scaled(factor_of(task, BETA), c[item]);
+        c[item] = scaled(task.factors, BETA, c[item]);
     }
 }
 
@@ -95,7 +74,7 @@ __global__ void scatter_product(const __grid_constant__ sparse_task task)
     spread_each(item, a.rows * task.b.columns) {
         uint64_t row = item / task.b.columns;
         uint64_t column = item % task.b.columns;
-        element weight = scaled(factor_of(task, ALPHA), at(task.b, row, column));
+        element weight = scaled(task.factors, ALPHA, at(task.b, row, column));
         for (uint64_t entry = row_begin(a, row), end = row_begin(a, row + 1); entry < end;
              entry++) {
             add_atomically(at(task.c, index_load(a, a.indices, entry), column),

@@ -1,7 +1,7 @@
 // The parameters of sparse.cu and sparse_check.cu. C and CUDA both include this.
 #pragma once
 
-#include <stdint.h>
+#include "factors.h"
 
 struct sparse_matrix {
     uint64_t rows;
@@ -29,9 +29,7 @@ struct sparse_task {
     uint8_t needs_rising_columns;
     uint8_t team_size; // the threads that share an item, in some kernels: 1 or a warp
     uint64_t finding;
-    // Alpha and beta. Each is at its address, or if that is 0 it is the number.
-    uint64_t factor_addresses[2];
-    unsigned char factor_numbers[2][16];
+    struct kernel_factors factors;
 };
 
 // The kinds of finding, in the order in which they are told.

@@ -142,6 +142,7 @@ def test_the_largest_transposes(client, huge, shape):
         ((COUNT // 2, 2), 2, [3, 3, 4, 4]),
         ((COUNT, 1), 1, [3, 0, 0, 4]),
         ((COUNT, 1, 1), 1, [3, 0, 0, 4]),
+        ((COUNT // 256, 128, 2), 2, [3, 3, 4, 4]),
         ((1, COUNT), 1, [7]),
     ],
     ids=str,
@@ -149,5 +150,7 @@ def test_the_largest_transposes(client, huge, shape):
 def test_the_largest_products(client, huge, shape, n, wanted):
     b, c = filled(client, (shape[-1], n), 1), filled(client, (*shape[:-1], n), 1)
     run(client, "blas.gemm", a=ref(huge, shape=list(shape)), b=ref(b), c=ref(c))
-    found = client.read(c).ravel() if shape[0] == 1 else ends(client, c, shape[0] * n)
+    found = client.read(c).ravel() if shape[0] == 1 else ends(client, c, COUNT // shape[-1] * n)
     assert list(found) == wanted
+    run(client, "blas.gemm", a=ref(huge, shape=list(shape)), b=ref(b), c=ref(c), alpha=0)
+    assert client.read(c, count=1).tolist() == [0]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/device/device.h"
+#include "kernels/library/factors.h"
 
 struct factors {
     bool is_on_device;
@@ -20,4 +21,12 @@ static inline const void *factors_alpha(const struct factors *factors)
 static inline const void *factors_beta(const struct factors *factors)
 {
     return factors->is_on_device ? (const void *)(uintptr_t)factors->beta_address : factors->beta;
+}
+
+static inline struct kernel_factors factors_for_kernel(const struct factors *factors)
+{
+    struct kernel_factors plain = {.addresses = {factors->alpha_address, factors->beta_address}};
+    memcpy(plain.numbers[0], factors->alpha, DTYPE_MAX_SIZE);
+    memcpy(plain.numbers[1], factors->beta, DTYPE_MAX_SIZE);
+    return plain;
 }

@@ -3,6 +3,16 @@
 #include "daemon/library/planners/product.h"
 
 #include "daemon/device/primitives/blas.h"
+#include "kernels/library/product.h"
+
+#define LONG_STACK 1024
+// A long stack of products, each of at most so many multiplications, is for our own kernel.
+#define TINY_MOST_TERMS 128
+
+static const struct kit product_kit = {
+    "product.cu",
+    (const char *const[]){"multiply_tiny<element>", "multiply_tiny<accumulator>", NULL},
+};
 
 enum dtype product_sum_type(enum dtype dtype)
 {
@@ -103,6 +113,35 @@ static void emit_zero_operands(struct emitter *emitter, struct product *product)
     product->b = view_dense(zeros, dtype, (uint64_t[]){1, 1, n}, STACK_RANK, false);
 }
 
+static struct product_stack kernel_stack_of(const struct blas_matrix *matrix)
+{
+    bool is_plain = matrix->reading == BLAS_PLAIN;
+    return (struct product_stack){
+        .address = matrix->address,
+        .matrix_stride = (uint32_t)matrix->step,
+        .row_stride = is_plain ? 1 : (uint32_t)matrix->pitch,
+        .column_stride = is_plain ? (uint32_t)matrix->pitch : 1,
+        .is_conjugated = matrix->reading == BLAS_ADJOINT,
+    };
+}
+
+static void emit_tiny_products(struct emitter *emitter, const struct blas_product *call)
+{
+    struct product_task task = {
+        .a = kernel_stack_of(&call->a),
+        .b = kernel_stack_of(&call->b),
+        .c = kernel_stack_of(&call->c),
+        .batch = (uint32_t)call->batch,
+        .m = (uint32_t)call->m,
+        .n = (uint32_t)call->n,
+        .k = (uint32_t)call->k,
+        .factors = factors_for_kernel(&call->factors),
+    };
+    struct kernel_choice choice = {&product_kit, call->a.dtype, call->c.dtype != call->a.dtype};
+    emit_kernel(emitter, choice, emit_spread(emitter, call->batch * call->m * call->n), &task,
+                sizeof(task));
+}
+
 // `c` has plain columns, and the operands' type or its product_sum_type().
 static void emit_multiplication(struct emitter *emitter, const struct product *product,
                                 const struct view *c, enum dtype operand_type)
@@ -117,6 +156,17 @@ static void emit_multiplication(struct emitter *emitter, const struct product *p
     };
     call.a = emit_operand(emitter, product->a, product->conjugates_a, operand_type);
     call.b = emit_operand(emitter, product->b, product->conjugates_b, operand_type);
+    if (call.batch >= LONG_STACK && call.m * call.n * call.k <= TINY_MOST_TERMS) {
+        emit_tiny_products(emitter, &call);
+        return;
+    }
+    // If cuBLAS can see that alpha is 0, it makes a launch for each matrix.
+    if (call.batch >= LONG_STACK && !call.factors.is_on_device) {
+        enum dtype dtype = product_sum_type(c->dtype);
+        call.factors.alpha_address = emit_constant(emitter, dtype, call.factors.alpha);
+        call.factors.beta_address = emit_constant(emitter, dtype, call.factors.beta);
+        call.factors.is_on_device = true;
+    }
     bool is_gemv = call.batch == 1 && call.n == 1 && call.b.reading == BLAS_PLAIN &&
                    operand_type == product_sum_type(operand_type);
     emit_primitive(emitter, is_gemv ? BLAS_GEMV : BLAS_GEMM, &call, sizeof(call));

@@ -145,16 +145,12 @@ static struct sparse_problem begin_problem(const struct emitter *emitter, const 
 
 static struct sparse_task task_of(const struct sparse_problem *problem)
 {
-    const struct factors *factors = &problem->factors;
-    struct sparse_task task = {
+    return (struct sparse_task){
         .a = problem->a,
         .b = problem->b,
         .c = problem->c,
-        .factor_addresses = {factors->alpha_address, factors->beta_address},
+        .factors = factors_for_kernel(&problem->factors),
     };
-    memcpy(task.factor_numbers[0], factors->alpha, DTYPE_MAX_SIZE);
-    memcpy(task.factor_numbers[1], factors->beta, DTYPE_MAX_SIZE);
-    return task;
 }
 
 static void launch_teams(struct emitter *emitter, const struct sparse_problem *problem,

@@ -127,7 +127,22 @@ def gemm_stacks():
         yield gemm((4, 5, 0), dtype, batches=[(2,)] * 3)
         for sizes in (1, 5, 3), (4, 1, 3), (1, 1, 3):
             yield gemm(sizes, dtype, "FFF", [(3,)] * 3, conjugate_b=True)
-    yield gemm((2, 1, 2), FLOATS[0], batches=[(70000,)] * 3)
+        yield gemm((6, 5, 5), dtype, batches=[(1100,)] * 3, alpha=0.5, beta=2)
+    for alpha in 0, 1:
+        yield gemm((6, 5, 5), FLOATS[0], batches=[(70000,)] * 3, alpha=alpha)
+
+
+def gemm_stacks_of_tiny_matrices():
+    many = (1100,)
+    for dtype in HALVES[0], np.dtype("f4"), np.dtype("c16"):
+        for orders, flag in itertools.product(["CCC", "FCC", "CFF"], FLAGS):
+            options = {"trans_a": flag, "conjugate_a": True, "conjugate_b": flag}
+            yield gemm((4, 5, 3), dtype, orders, [many] * 3, shift=1, **options)
+        for alpha, beta in factors(dtype):
+            yield gemm((3, 2, 4), dtype, batches=(many, (), many), alpha=alpha, beta=beta)
+        for sizes in (1, 1, 1), (1, 1, 128), (2, 3, 0):
+            yield gemm(sizes, dtype, batches=((1,), many, many))
+    yield gemm((2, 2, 2), HALVES[0], batches=[many] * 3, result="f4", beta=2)
 
 
 def gemm_precision():
@@ -198,6 +213,7 @@ TABLE = [
     gemm_layouts,
     gemm_sizes_and_factors,
     gemm_stacks,
+    gemm_stacks_of_tiny_matrices,
     gemm_precision,
     transposes,
     refusals,

@@ -13,7 +13,7 @@
 #define LEAST_WORKSPACE (128 * KIB)
 #define MOST_WORKSPACE (32 * MIB)
 
-// A grid holds at most 65,535 matrices. Far beyond that, a call of cuBLAS takes minutes.
+// A grid holds at most 65,535 matrices.
 #define MOST_BATCH 32768
 
 #define QUOTE(name) #name
