@@ -88,6 +88,7 @@ static void lane_note_issued(struct lane *lane, struct command *command)
     lane->uncovered_work_ns += command->estimate_ns;
     lane->planned_ns += command->estimate_ns;
     lane->ends_in_upload = command->kind == COMMAND_UPLOAD && command->transfer.is_pinned;
+    lane->ends_in_download = command->kind == COMMAND_DOWNLOAD;
     lane->progress = 0;
     lane->stage = STAGE_NONE;
     lane->awaited = command->is_awaited ? lane->issued : lane->awaited;

@@ -52,7 +52,8 @@ struct lane {
     uint64_t planned_ns;
     uint64_t gained_ns;
     bool ends_in_upload; // from pinned memory
-    uint64_t issued_ns;  // when the last began to be issued
+    bool ends_in_download;
+    uint64_t issued_ns; // when the last began to be issued
     uint64_t polled_ns;
     uint64_t staged_bytes;
     // Of the first unissued command, if it has begun.

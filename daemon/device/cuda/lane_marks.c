@@ -7,6 +7,8 @@
 #define MAX_UNCOVERED_WORK_NS (250 * NS_PER_US)
 // Right behind an upload, a write to the ledger costs some 65 us while the link is busy both ways.
 #define MAX_UNCOVERED_AT_UPLOAD_NS (2 * NS_PER_MS)
+// Behind work that is longer than this, the next command has this time to come and share a write.
+#define LINGER_NS (25 * NS_PER_US)
 // A command that comes to be waited for only later holds up its follower by no more than this.
 #define MAX_UNMARKED_WORK_NS (8 * NS_PER_US)
 
@@ -22,6 +24,12 @@ static bool is_covered(const struct lane *lane)
     return max_u64(lane->covered, lane->ended) == lane->issued;
 }
 
+static bool is_too_much(const struct lane *lane, uint64_t more_ns)
+{
+    return lane->uncovered_work_ns + more_ns >
+           (lane->ends_in_upload ? MAX_UNCOVERED_AT_UPLOAD_NS : MAX_UNCOVERED_WORK_NS);
+}
+
 bool lane_cover(struct lane *lane, struct error *error)
 {
     lane->wants_cover = !is_covered(lane);
@@ -33,9 +41,10 @@ bool lane_cover_if_due(struct lane *lane, uint64_t now_ns, struct error *error)
     bool is_fresh = now_ns - lane->issued_ns < MAX_UNCOVERED_WORK_NS;
     bool is_implied = is_fresh && (lane->followed == lane->issued || is_in_midst(lane));
     // More commands may come to share it, long before the GPU gets there.
-    bool is_far_off = lane->covered > lane->ended &&
+    bool is_far_off = lane->covered > lane->ended && !is_too_much(lane, 0) &&
                       lane->work_ns > lane->uncovered_work_ns + 2 * MAX_UNCOVERED_WORK_NS;
-    return is_implied || is_far_off || lane_cover(lane, error);
+    bool lingers = now_ns - lane->issued_ns < LINGER_NS && lane->uncovered_work_ns > LINGER_NS;
+    return is_implied || is_far_off || lingers || lane_cover(lane, error);
 }
 
 bool lane_offer_checkpoint(struct lane *lane, uint64_t sequence)
@@ -79,17 +88,15 @@ static uint64_t expect_waits_ns(const struct gpu *gpu, const struct command *com
     return latest_ns;
 }
 
-static bool is_too_much(const struct lane *lane, uint64_t more_ns)
-{
-    return lane->uncovered_work_ns + more_ns >
-           (lane->ends_in_upload ? MAX_UNCOVERED_AT_UPLOAD_NS : MAX_UNCOVERED_WORK_NS);
-}
-
 bool lane_prepare_for(struct lane *lane, const struct command *command, struct error *error)
 {
     uint64_t free_ns = max_u64(lane->planned_ns - lane->gained_ns, lane->issued_ns);
     uint64_t stall_ns = max_u64(free_ns, expect_waits_ns(lane->gpu, command)) - free_ns;
-    if ((command->is_apart || is_too_much(lane, stall_ns + command->estimate_ns)) &&
+    uint64_t more_ns = stall_ns + command->estimate_ns;
+    // A write in front of a download holds it up, and the one behind it is soon enough.
+    bool is_short_download = command->kind == COMMAND_DOWNLOAD && command->transfer.is_pinned &&
+                             more_ns < MAX_UNCOVERED_WORK_NS && !lane->ends_in_download;
+    if ((command->is_apart || (is_too_much(lane, more_ns) && !is_short_download)) &&
         !lane_cover(lane, error)) {
         return false;
     }
@@ -106,7 +113,7 @@ bool lane_prepare_for(struct lane *lane, const struct command *command, struct e
 
 bool lane_follow_up(struct lane *lane, const struct command *command, struct error *error)
 {
-    if (command->is_awaited || command->is_apart || lane->wants_cover || is_too_much(lane, 0)) {
+    if (command->is_awaited || command->is_apart || lane->wants_cover) {
         return lane_cover(lane, error);
     }
     bool needs_mark =
