@@ -18,6 +18,8 @@ from ._graph import Graph
 from ._kernel import Kernel, Launch
 from ._sparse import SparseMatrix
 from ._structs import packed
+from ._tune import tune
+from ._tuning import Trial, Tuning
 from .errors import Error
 
 __version__ = "0.1.0"
@@ -35,10 +37,13 @@ __all__ = [
     "Module",
     "SparseMatrix",
     "Timing",
+    "Trial",
+    "Tuning",
     "aio",
     "bfloat16",
     "connect",
     "errors",
     "local",
     "packed",
+    "tune",
 ]
