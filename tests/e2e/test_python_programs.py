@@ -83,7 +83,8 @@ def test_the_package_installs_from_a_wheel_and_from_git(daemon, tmp_path):
         run(*pip, "install", *offline, "--no-compile", "--target", site, source)
         assert (site / "grd/py.typed").exists()
         [metadata] = site.glob("grd-*/METADATA")
-        assert re.findall(r"Requires-Dist: (\w+)", metadata.read_text()) == ["numpy", "websockets"]
+        required = re.findall(r"Requires-Dist: (\w+)[^;\n]*(?:; (.*))?", metadata.read_text())
+        assert required == [("numpy", ""), ("websockets", ""), ("pyspark", 'extra == "spark"')]
         options = {"env": {**daemon.environment(), "PYTHONPATH": str(site)}, "cwd": tmp_path}
         found = run(sys.executable, "-c", "import grd; print(grd.__file__)", **options)
         assert Path(found.strip()).is_relative_to(site)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ._descriptors import redeem
 from ._pending import Pending, Steps
 from ._session import Handle, Session, create, request
+from ._wire import Message
 from .errors import Error
 
 SLOT_BYTES = 4 << 20
@@ -63,6 +64,13 @@ class Slot:
         return holder() if holder else None
 
 
+def own_user(status: Message, number: int) -> Message:
+    """What a status says of the user whose client has this number."""
+    name = next(each["user"] for each in status["clients"] if each["id"] == number)
+    user: Message = next(each for each in status["users"] if each["name"] == name)
+    return user
+
+
 class Staging:
     """A transfer takes the slots that are free, and never waits for those of another.
 
@@ -103,8 +111,7 @@ class Staging:
         session.has_met_shortage = False
         held = session.held_bytes
         status = yield from session.call("status")
-        name = next(each["user"] for each in status["clients"] if each["id"] == self._number)
-        user = next(each for each in status["users"] if each["name"] == name)
+        user = own_user(status, self._number)
         spare: float = status["host"]["memory_total"] - status["host"]["memory_used"]
         self._ceiling = math.inf
         if quota := user["limits"]["memory"]:

@@ -103,12 +103,13 @@ class Client:
         session.cleanups.append(lambda: sessions.discard(session))
         session.start()
         weakref.finalize(self, close_in_background, session).atexit = False
+        self.number: int = hello["client"]
         self.devices: list[Message] = hello["devices"]
         self.priority: Priority = hello["priority"]
         self.least_memory: int = min(device["memory_total"] for device in self.devices)
-        self.staging = Staging(session, hello["client"], is_enabled=is_staging)
+        self.staging = Staging(session, self.number, is_enabled=is_staging)
         output = options.get("output", print_output)
-        self.subscriptions = Subscriptions(session, hello["client"], output)
+        self.subscriptions = Subscriptions(session, self.number, output)
         self.loans: list[Loaned] = []
 
     def check_device(self, device: int | None) -> int | None:

@@ -48,6 +48,12 @@ def dimensions_text(like: ShapeLike, what: str) -> str:
     return str(list(lengths))
 
 
+def miscounted(name: str, parameters: Sequence[Mapping[str, Any]], count: int) -> TypeError:
+    types = ", ".join(parameter["type"] for parameter in parameters)
+    noun = "argument" if len(parameters) == 1 else "arguments"
+    return TypeError(f"{name}({types}) takes {len(parameters)} {noun}, but got {count}")
+
+
 class Launch:
     """A kernel with its grid and block. Calling it queues a launch and returns at once."""
 
@@ -76,7 +82,7 @@ class Launch:
         # This is the hot path: the commonest arguments are encoded in line.
         session = self._session
         if len(arguments) != self._count:
-            raise self._miscounted(arguments)
+            raise miscounted(self._name, self._parameters, len(arguments))
         parts: list[str] = []
         for argument in arguments:
             if isinstance(argument, BaseArray) and argument._storage.ready_for is session:
@@ -102,17 +108,10 @@ class Launch:
     def submit(self, *arguments: Any, timed: bool = False) -> Future:
         """Launches, and gives a future. With `timed`, its result is a Timing."""
         if len(arguments) != self._count:
-            raise self._miscounted(arguments)
+            raise miscounted(self._name, self._parameters, len(arguments))
         text = ",".join(map(self._encode, arguments, range(self._count)))
         task = f"{self._head}{text}]{self._session.tag.get()}"
         return Future(self._client, task, self._what, timed=timed)
-
-    def _miscounted(self, arguments: tuple[Any, ...]) -> TypeError:
-        types = ", ".join(parameter["type"] for parameter in self._parameters)
-        noun = "argument" if self._count == 1 else "arguments"
-        return TypeError(
-            f"{self._name}({types}) takes {self._count} {noun}, but got {len(arguments)}"
-        )
 
     def _encode(self, value: Any, index: int) -> str:
         parameter = self._parameters[index]
