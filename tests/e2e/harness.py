@@ -94,7 +94,8 @@ class Daemon:
         try:
             self.disconnect()
             self.process.send_signal(signal.SIGTERM)
-            assert self.process.wait(30) == 0, self.log()
+            status = self.process.wait(30)
+            assert status == 0, f"grd ended with {status}:\n{self.log()}"
         finally:
             self.process.kill()
             self.process.wait()
