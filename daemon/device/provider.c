@@ -34,7 +34,10 @@ static struct record *record_of(const struct provider *provider)
         index++;
         assert(index < COUNT_OF(records));
     }
-    records[index].provider = provider;
+    // A load reads it without the lock.
+    if (!records[index].provider) {
+        records[index].provider = provider;
+    }
     return &records[index];
 }
 
