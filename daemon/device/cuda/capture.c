@@ -71,6 +71,18 @@ static bool capture_nodes(struct gpu *gpu, const struct device_graph *graph, CUs
     return done == graph->node_count || FAIL_AT(error, "tasks[%zu]: ", done);
 }
 
+static bool capture_whole(struct gpu *gpu, const struct device_graph *graph, CUstream stream,
+                          CUgraph *captured, struct error *error)
+{
+    // A relaxed capture forbids nothing, neither to the libraries nor to other threads.
+    if (!CUDA(error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED)) {
+        return false;
+    }
+    struct error later;
+    bool is_whole = capture_nodes(gpu, graph, stream, error);
+    return CUDA(is_whole ? error : &later, cuStreamEndCapture, stream, captured) && is_whole;
+}
+
 bool graph_capture(struct gpu *gpu, struct device_graph *graph, CUstream stream,
                    struct error *error)
 {
@@ -78,15 +90,11 @@ bool graph_capture(struct gpu *gpu, struct device_graph *graph, CUstream stream,
         driver.cuGraphExecDestroy(graph->handle);
         graph->handle = NULL;
     }
-    // A relaxed capture forbids nothing, neither to the libraries nor to other threads.
-    if (!CUDA(error, cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED)) {
-        return false;
-    }
     CUgraph captured = NULL;
     CUgraphExec instance = NULL;
-    struct error later;
-    bool is_whole = capture_nodes(gpu, graph, stream, error);
-    is_whole &= CUDA(is_whole ? error : &later, cuStreamEndCapture, stream, &captured);
+    desks_borrow_sessions(&gpu->desks, graph);
+    bool is_whole = capture_whole(gpu, graph, stream, &captured, error);
+    desks_return_sessions(&gpu->desks);
     if (is_whole && CUDA(error, cuGraphInstantiateWithFlags, &instance, captured, 0)) {
         graph->handle = instance;
         graph->is_stale = false;

@@ -86,12 +86,9 @@ static bool desk_prepare(struct desk *desk, const struct routine *routine, struc
 static bool issue_primitive(struct gpu *gpu, const struct routine *routine, const struct step *step,
                             CUstream stream, struct error *error)
 {
-    struct desk *desk = gpu->desks.by_library[routine->library];
-    pthread_mutex_lock(&desk->session_lock);
-    bool is_issued =
-        desk->provider->run(desk->session, step_primitive(step), stream, routine->workspace, error);
-    pthread_mutex_unlock(&desk->session_lock);
-    return is_issued;
+    const struct desk *desk = gpu->desks.by_library[routine->library];
+    return desk->provider->run(desk->session, step_primitive(step), stream, routine->workspace,
+                               error);
 }
 
 bool desks_issue_steps(struct gpu *gpu, const struct routine *routine, size_t begin, size_t end,
@@ -106,6 +103,30 @@ bool desks_issue_steps(struct gpu *gpu, const struct routine *routine, size_t be
     return true;
 }
 
+void desks_borrow_sessions(struct desks *desks, const struct device_graph *graph)
+{
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const struct command *command = graph->nodes[i].command;
+        if (command && command->kind == COMMAND_ROUTINE && command->routine->has_primitives) {
+            desks->has_lent[command->routine->library] = true;
+        }
+    }
+    for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+        if (desks->has_lent[i]) {
+            pthread_mutex_lock(&desks->by_library[i]->session_lock);
+        }
+    }
+}
+
+void desks_return_sessions(struct desks *desks)
+{
+    for (size_t i = 0; i < LIBRARY_COUNT; i++) {
+        if (desks->has_lent[i]) {
+            pthread_mutex_unlock(&desks->by_library[i]->session_lock);
+        }
+    }
+}
+
 static bool desk_do(struct desk *desk, const struct errand *errand, struct error *error)
 {
     const struct command *command = errand->command;
@@ -113,14 +134,13 @@ static bool desk_do(struct desk *desk, const struct errand *errand, struct error
         return desk_has_capture_stream(desk, error) &&
                graph_capture(desk->gpu, command->replay.graph, desk->capture_stream, error);
     }
-    if (command->kind == COMMAND_ROUTINE) {
-        return desks_issue_steps(desk->gpu, command->routine, errand->begin, errand->end,
-                                 errand->stream, error);
-    }
     pthread_mutex_lock(&desk->session_lock);
-    bool is_prepared = desk_prepare(desk, command->routine, error);
+    bool is_done = command->kind == COMMAND_ROUTINE
+                       ? desks_issue_steps(desk->gpu, command->routine, errand->begin, errand->end,
+                                           errand->stream, error)
+                       : desk_prepare(desk, command->routine, error);
     pthread_mutex_unlock(&desk->session_lock);
-    return is_prepared;
+    return is_done;
 }
 
 // Says whether it has succeeded.
@@ -236,8 +256,10 @@ void desks_send(struct gpu *gpu, struct errand *errand)
     const struct command *command = errand->command;
     enum library library =
         command->kind == COMMAND_GRAPH ? LIBRARY_NONE : command->routine->library;
-    struct desk **place = &gpu->desks.by_library[library];
-    struct desk *desk = *place = *place ? *place : desk_start(gpu, library, &errand->error);
+    struct desk *desk = gpu->desks.by_library[library];
+    if (!desk) {
+        desk = gpu->desks.by_library[library] = desk_start(gpu, library, &errand->error);
+    }
     errand->has_succeeded = false;
     atomic_store_explicit(&errand->is_done, !desk, memory_order_relaxed);
     if (!desk) {

@@ -26,6 +26,7 @@ struct errand {
 
 struct desks {
     struct desk *by_library[LIBRARY_COUNT]; // each is started by its first errand
+    bool has_lent[LIBRARY_COUNT];           // its session, to any capture so far
     // A green context is for one thread at a time. So on a part of a GPU the worker and the desks
     // take turns with its streams, and desks come first.
     pthread_mutex_t turn;
@@ -35,7 +36,14 @@ struct desks {
 // No errand is out.
 void desks_fini(struct desks *desks);
 
-// For a desk: issues a routine's steps [begin, end), none of which is a gate.
+// For the desk of no library, around the whole of a capture. A session remembers its last stream,
+// and may draw streams of its own into a capture. Another thread that used it meanwhile could so
+// touch the graph, which the driver does not guard. That goes for one that an earlier capture has
+// used too, so those are all borrowed.
+void desks_borrow_sessions(struct desks *desks, const struct device_graph *graph);
+void desks_return_sessions(struct desks *desks);
+
+// For a desk that has the session: issues a routine's steps [begin, end), none of which is a gate.
 bool desks_issue_steps(struct gpu *gpu, const struct routine *routine, size_t begin, size_t end,
                        CUstream stream, struct error *error);
 
