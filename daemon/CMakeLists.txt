@@ -55,7 +55,8 @@ target_link_libraries(grd_state PUBLIC grd_api PRIVATE PkgConfig::crypto)
 add_executable(grd daemon.c device/devices.c handover/calls.c handover/clients.c handover/code.c
                    handover/inherit.c handover/leave.c handover/loader.c handover/memory.c
                    handover/objects.c handover/replays.c handover/requests.c handover/restart.c
-                   handover/saver.c handover/tasks.c handover/users.c main.c service.c)
+                   handover/saver.c handover/tasks.c handover/users.c last_words.c main.c
+                   service.c)
 target_link_libraries(grd PRIVATE grd_bandwidth grd_net grd_state grd_cpu grd_cuda PkgConfig::systemd)
 # CPU kernels call into the daemon, and libwebsockets must find its lws_plugins_init().
 set_target_properties(grd PROPERTIES ENABLE_EXPORTS ON)

@@ -3,6 +3,7 @@
 #include "daemon/compile/compiler.h"
 #include "daemon/daemon.h"
 #include "daemon/handover/restart.h"
+#include "daemon/last_words.h"
 #include "daemon/net/site.h"
 
 #include <getopt.h>
@@ -168,6 +169,7 @@ static void *reallocate_bytes(void *memory, size_t size)
 static int run(struct settings *settings, int count, char **arguments, struct error *error)
 {
     static struct inheritance inheritance;
+    last_words_install();
     if (!inheritance_open(&inheritance, error)) {
         return EXIT_FAILURE;
     }

@@ -4,6 +4,7 @@ import concurrent.futures
 import json
 import os
 import re
+import resource
 import signal
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from harness import BIN, wait_until
+from harness import BIN, Daemon, wait_until
 from toolbox import JAM_COUNT, SOURCE, Toolbox
 from wire import Client, Refused, http_request, ref
 
@@ -152,6 +153,22 @@ def test_the_journal_gets_priorities_in_place_of_times(tmp_path):
         environment = {"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"}
         subprocess.run([BIN / "grd", "stray"], stderr=journal, env=environment, timeout=30)
     assert (tmp_path / "journal").read_text() == '<3>main: "stray" is no option\n'
+
+
+@pytest.mark.parametrize("number", [signal.SIGSEGV, signal.SIGABRT], ids=lambda each: each.name)
+def test_a_crash_of_its_own_leaves_a_stack_in_the_log(devices, number):
+    daemon = Daemon(devices=devices)
+    with daemon.scratch, daemon.process:
+        try:
+            resource.prlimit(daemon.process.pid, resource.RLIMIT_CORE, (0, 0))
+            daemon.connect().close()
+            daemon.process.send_signal(number)
+            status = daemon.process.wait(30)
+        finally:
+            daemon.process.kill()
+        log = daemon.log()
+    assert re.search(f"grd: ended by {number.name} in thread grd, at:\n(.+\n)+.*uv_run", log), log
+    assert status == -number or "AddressSanitizer: SEGV" in log
 
 
 def test_tcp_needs_the_token(tcp):
