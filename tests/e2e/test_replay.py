@@ -311,6 +311,35 @@ def test_calls_keep_their_scalars_and_scratch_apart(client):
         np.testing.assert_allclose(client.read(total["array"]), x.sum() / np.linalg.norm(x))
 
 
+def doubling(client, fn):
+    """A call that makes twice its input, and its output."""
+    shape = {"blas.gemm": (1, 1), "sparse.spmv": (1,), "dnn.conv2d": (1, 1, 1, 1)}[fn]
+    two, x, out = (ref(client.upload(np.full(shape, value, "f4"))) for value in (2, 21, 0))
+    if fn == "sparse.spmv":
+        indptr, indices = (ref(client.upload(np.array(each, "i4"))) for each in ([0, 1], [0]))
+        return call(fn, indptr=indptr, indices=indices, values=two, x=x, y=out), out["array"]
+    names = ("a", "b", "c") if fn == "blas.gemm" else ("w", "x", "y")
+    return call(fn, **dict(zip(names, (two, x, out), strict=True))), out["array"]
+
+
+@pytest.mark.parametrize("fn", ["blas.gemm", "sparse.spmv", "dnn.conv2d"])
+def test_a_library_serves_others_while_its_calls_become_a_graph(daemon, has_gpu, fn):
+    recorder, caller = daemon.connect(), daemon.connect()
+    recorded, recorded_out = doubling(recorder, fn)
+    plain, plain_out = doubling(caller, fn)
+    for _ in range(40 if has_gpu else 2):
+        graph = recorder.create("record", tasks=[recorded] * 32)
+        recorder.call("replay", graph=graph)
+        recorder.call("fill", array=recorded_out, value=0)
+        caller.call("fill", array=plain_out, value=0)
+        calls = caller.send_batch([caller.request(**plain) for _ in range(256)])
+        recorder.call("replay", graph=graph)
+        recorder.call("free", object=graph)
+        for each in calls:
+            caller.wait(each)
+        assert (recorder.read(recorded_out).item(), caller.read(plain_out).item()) == (42, 42)
+
+
 @pytest.mark.parametrize("is_inside", [False, True], ids=["between_replays", "by_a_step"])
 def test_indices_that_change_are_checked_again(client, is_inside):
     indices, y = client.upload(np.array([0], "i4")), client.zeros(1)
