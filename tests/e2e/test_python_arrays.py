@@ -111,7 +111,7 @@ def test_structs(gpu, order):
     assert_array_equal(x.numpy(), values)
     assert x[1, 2]["cell"] == 3
     x.fill(values[1, 2])
-    assert_array_equal(x.copy().numpy(), np.full((3, 5), values[1, 2]))
+    assert_array_equal(x.copy(order).numpy(), np.full((3, 5), values[1, 2]))
 
 
 def test_bfloat16_is_float32_on_the_host(gpu):
@@ -340,6 +340,18 @@ def test_reshape_means_what_it_does_in_numpy(gpu):
         assert np.array_equal(change(x).numpy(), change(values))
     with pytest.raises(ValueError, match='give order="F"'):
         gpu.zeros((2, 3), PARTICLE).T.reshape(-1)
+
+
+def test_a_copy_has_the_layout_of_numpys(gpu):
+    values = np.arange(6).reshape(2, 3)
+    x = gpu.asarray(values)
+    for change in (lambda a: a.T.copy(), lambda a: a.T.copy("F"), lambda a: a.copy("F")):
+        copy = change(x)
+        assert_array_equal(copy.reshape(-1, order=copy.order).numpy(), change(values).ravel("K"))
+    structs = gpu.zeros((2, 2), PARTICLE)
+    for mistake in (structs.T.copy, lambda: structs.set(structs.T)):
+        with pytest.raises(ValueError, match='keep order="F"'):
+            mistake()
 
 
 def test_a_comparison_is_never_silently_false(gpu):

@@ -120,7 +120,7 @@ class BaseArray:
         return type(self)(self._storage, self._dtype, self._shape[::-1], order, self._offset)
 
     def reshape(self: A, *shape: ShapeLike, order: Order = "C") -> A:
-        """As in NumPy: a view, or a copy if the elements must move. One length may be -1."""
+        """A view if that is contiguous, and otherwise a copy. One length may be -1."""
         new_shape = reshaped(self.size, shape[0] if len(shape) == 1 else shape)
         source = self
         if check_order(order) != self._order and not has_one_layout(self._shape):
@@ -169,11 +169,13 @@ class BaseArray:
                 flat._view(slice(done, done + count))._copy_from(flat._view(slice(count)), device)
                 done += count
 
-    def copy(self: A, *, exportable: bool = False, device: int | None = None) -> A:
-        """A new array with the same contents, made on the device."""
+    def copy(
+        self: A, order: Order = "C", *, exportable: bool = False, device: int | None = None
+    ) -> A:
+        """A new array with the same contents, made on the device. As in NumPy, it is row-major."""
         client = self._use(writes=False)
-        device = client.check_device(device)
-        result = self._make(client, self._shape, self._dtype, self._order, exportable=exportable)
+        device, order = client.check_device(device), check_order(order)
+        result = self._make(client, self._shape, self._dtype, order, exportable=exportable)
         result._copy_from(self, device)
         return result
 
@@ -278,10 +280,15 @@ class BaseArray:
         is_alike = source._order == self._order or has_one_layout(self._shape)
         if source._dtype != self._dtype or source._shape != self._shape:
             raise ValueError(f"cannot copy {source!r} to {self!r}: type and shape must agree")
+        if not is_alike and self._dtype not in NAMES:
+            raise ValueError(
+                f"cannot copy {source!r} to order {self._order}: the device does not reorder "
+                f'structs; keep order="{source._order}", or reorder what numpy() returns'
+            )
         if source._overlaps(self):
             if is_alike and source._offset == self._offset:
                 return
-            source = source.copy(device=device)
+            source = source.copy(source._order, device=device)
         if is_alike:
             task = session.task("copy", device=device)
             session.post_step("the copy", f'{task},"from":{source._text},"to":{self._text}')

@@ -42,7 +42,7 @@ def complete(call: Call) -> None:
         raise call.refuse(f"a result of shape {shape} cannot be stored in shape {out.shape}")
     for key, array in zip(keys, arrays, strict=True):
         if array._overlaps(out) and layout_of(array) != layout_of(out):
-            values[key] = array.copy(device=values["device"])
+            values[key] = array.copy(array.order, device=values["device"])
 
 
 def read_operand(call: Call, key: str, name: str) -> Kind:
