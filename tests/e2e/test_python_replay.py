@@ -47,6 +47,15 @@ def test_an_assignment_across_orders_is_recorded(gpu):
     assert x.numpy().tolist() == (a @ a @ a @ start).tolist()
 
 
+def test_asarray_converts_a_device_array_in_each_round(gpu):
+    x = gpu.asarray([[1, 2], [3, 4]], "i4")
+    with gpu.record() as step:
+        x += 1
+        y = gpu.asarray(x, "f4", "F", exportable=True)
+    step.replay(times=2)
+    assert (y.dtype, y.order, y.numpy().tolist()) == ("f4", "F", [[3, 4], [5, 6]])
+
+
 def test_each_round_gives_what_the_block_would(gpu):
     a = gpu.asarray([[0.5, 0.25], [0.125, 1.0]])
 

@@ -14,10 +14,11 @@ from ._base_array import A, BaseArray, milliseconds
 from ._buffers import share
 from ._call import call_text
 from ._client import Client, Options, Priority, check_options
-from ._composite import converted
+from ._composite import converted, home
 from ._elements import NAMES, bfloat16, device_dtype, wire_type
 from ._events import Events, Topic
 from ._functions import Functions
+from ._functions.tensor import Tensor
 from ._future import Future
 from ._graph import Graph
 from ._kernel import BaseModule, Kernel, source_code
@@ -154,14 +155,17 @@ class BaseConnection(Functions[A]):
         device = self._client.check_device(device)
         if isinstance(values, BaseArray):
             values._use(writes=False, session=self._session)
+            assert isinstance(values, self._array_type)
             dtype = values.dtype if like is None else device_dtype(like)
             is_enough = values._storage.is_exportable or not exportable
             if is_enough and dtype == values.dtype and order in (None, values.order):
-                assert isinstance(values, self._array_type)
                 if device is not None:
                     values.preload(device)
                 return values
             order = order or values.order
+            if dtype in NAMES and values.dtype in NAMES:
+                array = self.zeros(values.shape, dtype, order, exportable=exportable)
+                return Tensor(*home(array)).cast(values, out=array, device=device)
             values = yield from values._read()
         elif like is None:
             values = np.asarray(values)
