@@ -369,6 +369,11 @@ def test_an_array_of_one_element_is_a_number(gpu):
     assert float(x[:1]) == 1.5 and int(gpu.asarray(1 << 62 | 1)) == 1 << 62 | 1
     with pytest.raises(TypeError, match="2 elements"):
         float(x)
+    assert f"{x.mean():.2f}" == "2.00" and round(x.sum() / 3, 1) == 1.3 and round(x.sum()) == 4
+    assert "ab"[x.argmax()] == "b" and x[x.argmin()] == 1.5
+    for index in (x.sum(), x.astype("i4")):
+        with pytest.raises(TypeError, match="only an integer without axes"):
+            "ab"[index]
 
 
 def test_a_view_is_not_published_as_the_array_behind_it(gpu):

@@ -50,6 +50,17 @@ class Array(Arithmetic):
     def __complex__(self) -> complex:
         return complex(self.item())
 
+    def __index__(self) -> int:
+        if self.ndim or self._dtype.kind not in "iu":
+            raise TypeError(f"only an integer without axes is an index, not {self!r}")
+        return int(self)
+
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
     def item(self) -> Any:
         """Waits for the only element, and gives it as a Python number."""
         return self._session.run(self._only_element())
