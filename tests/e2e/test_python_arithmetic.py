@@ -172,7 +172,9 @@ def test_matmul(gpu, dtype):
         (lambda x: x.sum(2), ValueError, "has no axis 2"),
         (lambda x: x.sum((0, -2)), ValueError, "twice"),
         (lambda x: x.sum(0, out=x), ValueError, "and out"),
-        (lambda x: np.add.accumulate(x), TypeError, "what numpy"),
+        (lambda x: x[:0].max(0), ValueError, "no elements to choose from"),
+        (lambda x: np.add.accumulate(x), TypeError, r"add.accumulate\(.*what numpy"),
+        (lambda x: np.add(x, x, where=True), TypeError, r"add\(where="),
         (lambda x: bool(x > 0), ValueError, "neither true nor false"),
     ],
 )

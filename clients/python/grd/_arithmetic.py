@@ -93,8 +93,10 @@ class Arithmetic(BaseArray):
         if method == "__call__" and name == "matmul" and not options:
             return deliver("@", matmul(*inputs), out)
         if method != "__call__" or not hasattr(Map, name) or options.keys() - {"dtype"}:
+            what = name if method == "__call__" else f"{name}.{method}"
+            keywords = ", ".join(f"{key}=..." for key in options)
             raise TypeError(
-                f"grd cannot do this {name} on the device; give it what numpy() returns"
+                f"grd cannot do {what}({keywords}) on the device; give it what numpy() returns"
             )
         return getattr(Map(*home(self)), name)(*inputs, out=out, **options)
 

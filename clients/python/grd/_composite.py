@@ -125,6 +125,8 @@ def reduction(
     **options: int,
 ) -> A:
     axes = axes_of(check_array(name, "x", x), axis)
+    if name in ("min", "max", "argmin", "argmax") and not all(x.shape[each] for each in axes):
+        raise ValueError(f"{name} has no elements to choose from in an array of shape {x.shape}")
     dtype = reduced_type(name, x.dtype)
     if out is not None:
         check_array(name, "out", out)
