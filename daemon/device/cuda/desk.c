@@ -5,6 +5,7 @@
 #include "daemon/device/cuda/capture.h"
 #include "daemon/device/cuda/gpu.h"
 #include "daemon/device/cuda/rehearsal.h"
+#include "daemon/log.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -62,6 +63,7 @@ static void desk_rehearse(struct desk *desk, const struct routine *routine)
     rehearse(&rehearsal);
     void *fresh = NULL;
     if (rehearsal.has_failed && desk->provider->open(&fresh, &ignored)) {
+        log_info(LOG_DEVICE, "%s failed a rehearsal, and gets a new session", desk->provider->name);
         desk->provider->close(desk->session);
         desk->session = fresh;
     }
