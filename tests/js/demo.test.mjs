@@ -93,9 +93,14 @@ describe("the web demo's work", () => {
     const onTurn = () => turnCount++;
     // That is in the warm-up of the second heat's second turn.
     const onTrace = () => turnCount === 4 && stop.abort();
-    const { standings } = await race({ heatCount: 99, signal: stop.signal, onTurn, onTrace });
+    const rules = { heatCount: 99, signal: stop.signal, onTurn, onTrace };
+    const { standings, lastHeat } = await race(rules);
     assert.equal(turnCount, 4);
     assert.deepEqual([...standings.values()].map(({ count }) => count), [1, 1, 1]);
+    assert.equal(lastHeat.index, 0);
+    for (const [mode, { timeUs }] of standings) {
+      assert.equal(lastHeat.traces.get(mode).spanUs, timeUs);
+    }
   });
 
   it("a race goes on through a crash", async (context) => {

@@ -108,8 +108,9 @@ export class Track {
     // Times from different races must not stand side by side, as if they could be compared.
     this.#resetLanes(MODES);
     this.#inspector.clear();
+    const photos = this.#photos;
     try {
-      this.#showOutcome(await this.#run(this.#studio, modes, this.#stop.signal));
+      this.#showOutcome(await this.#run(this.#studio, modes, photos, this.#stop.signal), photos);
     } catch (error) {
       say(this.#verdict, `The race ended early: ${explain(error)}.`, "bad");
     }
@@ -118,8 +119,16 @@ export class Track {
     this.#inspector.finish();
   }
 
-  /** @param {import("../work/race.js").Outcome} outcome */
-  #showOutcome(outcome) {
+  /**
+   * @param {import("../work/race.js").Outcome} outcome
+   * @param {Photo[]} photos
+   */
+  #showOutcome(outcome, photos) {
+    const { lastHeat } = outcome;
+    // A stop leaves the lanes at different photos, and one of them in a cancelled run.
+    this.#inspector.clear();
+    lastHeat?.traces.forEach(
+      (trace, mode) => this.#inspector.show(mode, photos[lastHeat.index].name, trace));
     outcome.standings.forEach((standing, mode) => this.#lanes[mode].showStanding(standing));
     compareLanes(outcome).forEach((rival) => this.#lanes[rival.mode].showSpeedUp(rival));
     announce(this.#verdict, ...describeOutcome(outcome), outcome.isUnanimous);
@@ -128,10 +137,10 @@ export class Track {
   /**
    * @param {Studio} studio
    * @param {readonly Mode[]} modes
+   * @param {Photo[]} photos
    * @param {AbortSignal} signal
    */
-  async #run(studio, modes, signal) {
-    const photos = this.#photos;
+  async #run(studio, modes, photos, signal) {
     const pictures = [];
     say(this.#verdict, "Preparing the photos…");
     for (const photo of photos) {

@@ -7,6 +7,7 @@ import { Standing } from "./standing.js";
 
 /** @typedef {import("./lane.js").Mode} Mode */
 /** @typedef {import("./pipeline.js").Picture} Picture */
+/** @typedef {import("./trace.js").Trace} Trace */
 
 /**
  * @typedef {object} Rules
@@ -15,7 +16,7 @@ import { Standing } from "./standing.js";
  * @property {number} heatCount How many turns each lane takes.
  * @property {AbortSignal} [signal] Ends the race. The heat under way then does not count.
  * @property {() => Promise<void>} [settle] Is awaited before each timed run, for drawing to end.
- * @property {(mode: Mode, index: number, trace: import("./trace.js").Trace) => void} [onTrace]
+ * @property {(mode: Mode, index: number, trace: Trace) => void} [onTrace]
  * @property {(mode: Mode, index: number, result: Picture, standing: Standing) => void} [onTurn]
  *   `index` is the picture's.
  */
@@ -25,6 +26,7 @@ import { Standing } from "./standing.js";
  * @property {Map<Mode, Standing>} standings
  * @property {number} repeats Of turns that met a restart.
  * @property {boolean} isUnanimous Whether the lanes' results were the same, byte for byte.
+ * @property {{index: number, traces: Map<Mode, Trace>}} [lastHeat] The last one that counts.
  */
 
 /**
@@ -71,11 +73,15 @@ async function runHeats(lanes, turnstile, rules) {
   const standings = lanes.map(() => new Standing());
   let repeats = 0;
   let isUnanimous = true;
+  /** @type {Outcome["lastHeat"]} */
+  let lastHeat;
 
   const runHeat = async (/** @type {number} */ heat) => {
     const index = heat % pictures.length;
     /** @type {Picture | undefined} */
     let firstResult;
+    /** @type {Map<Mode, Trace>} */
+    const traces = new Map();
     for (let place = 0; place < lanes.length; place++) {
       const number = (heat + place) % lanes.length;
       const [lane, standing] = [lanes[number], standings[number]];
@@ -88,14 +94,16 @@ async function runHeats(lanes, turnstile, rules) {
       repeats += turn.repeats;
       isUnanimous &&= !firstResult || isSame(firstResult, turn.result);
       firstResult ??= turn.result;
+      traces.set(lane.mode, turn.trace);
       onTurn?.(lane.mode, index, turn.result, standing);
     }
+    return { index, traces };
   };
 
   let heat = 0;
   try {
     for (; heat < heatCount; heat++) {
-      await runHeat(heat);
+      lastHeat = await runHeat(heat);
     }
   } catch (error) {
     if (!signal?.aborted) {
@@ -104,5 +112,5 @@ async function runHeats(lanes, turnstile, rules) {
     standings.forEach(({ laps }) => laps.splice(heat));
   }
   const byMode = new Map(lanes.map(({ mode }, number) => [mode, standings[number]]));
-  return { standings: byMode, repeats, isUnanimous };
+  return { standings: byMode, repeats, isUnanimous, lastHeat };
 }
