@@ -29,8 +29,8 @@ function drawAxis(scaleUs) {
   const magnitude = 10 ** Math.floor(Math.log10(scaleUs / MAX_TICKS));
   const steps = [1, 2, 5, 10].map((factor) => Math.max(1, factor * magnitude));
   const stepUs = steps.find((step) => scaleUs / step <= MAX_TICKS) ?? scaleUs;
-  // A label at the very end would stick out.
-  const length = Math.ceil(0.92 * scaleUs / stepUs);
+  // A label near the end would stick out, most of all on a phone.
+  const length = Math.ceil(0.8 * scaleUs / stepUs);
   return html("div", { class: "axis" }, ...Array.from({ length }, (_, index) => {
     const tick = html("span", {}, index ? formatTime(index * stepUs).replace(/\.0+\b/, "") : "0");
     tick.style.left = percent(index * stepUs / scaleUs);
