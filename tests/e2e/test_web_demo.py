@@ -161,7 +161,21 @@ def test_a_race_goes_on_through_a_crash(site, visit):
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#verdict")).to_contain_text("with identical pixels")
     assert len({bar.get_attribute("value") for bar in page.locator("progress").all()}) == 1
+    expect(page.locator(".caption")).to_have_text([re.compile("task.* · cat.png")] * 3)
     assert site.connect().call("status")["restarts"] > 0
+
+
+def test_the_dashboards_link_leads_back_to_the_page_as_it_was(site, visit):
+    page = visit(site)
+    replace_samples(page, file_of(CAT, "cat.png"))
+    with page.expect_popup() as dashboard:
+        page.get_by_role("link", name="Dashboard").click()
+    link = dashboard.value.get_by_role("link", name="Race")
+    expect(link).to_have_attribute("href", re.compile("#token="))
+    with page.expect_event("framenavigated", lambda frame: "#" not in frame.url):
+        link.click()
+    page.get_by_role("button", name="Open cat.png").click()
+    expect(page.locator("#viewer-message")).to_contain_text("with the socket")
 
 
 def test_the_dashboard_follows_its_tokens_rights(site, visit):
@@ -190,7 +204,8 @@ def test_a_missing_token_a_wrong_one_and_a_lost_daemon(settings, visit, tmp_path
     with Daemon(**settings) as first:
         page = visit(first.find_tcp(), token="", may_lose_daemon=True)
         notice, start = page.locator("#notice"), page.locator("#start")
-        for complaint, token in (("needs a token", "wrong"), ("refused this token", first.token)):
+        pasted = f" {page.url}#token={first.token} "
+        for complaint, token in (("needs a token", "wrong"), ("refused this token", pasted)):
             expect(notice).to_contain_text(complaint)
             expect(start).to_be_disabled()
             page.get_by_label("Token or address").fill(token)
@@ -198,9 +213,13 @@ def test_a_missing_token_a_wrong_one_and_a_lost_daemon(settings, visit, tmp_path
         page.select_option("#heat-count", "480")
         start.click()
         expect(page.locator("#verdict")).to_contain_text("Racing")
-    expect(notice).to_contain_text("The connection to grd was lost")
+    expect(notice).to_contain_text(re.compile("The connection to grd was lost.*a new address"))
     expect(page.locator("#verdict")).to_contain_text("The race ended early")
     expect(start).to_be_disabled()
+    page.locator(".shelf .thumbnail").first.click()
+    expect(page.locator("#viewer-message")).to_contain_text("waiting for grd")
+    expect(page.locator("#after")).not_to_have_css("background-color", "rgba(0, 0, 0, 0)")
+    page.keyboard.press("Escape")
     with Daemon(**{**settings, "listen": f"127.0.0.1:{first.port}"}):
         expect(start).to_be_enabled()
         expect(notice).to_be_hidden()

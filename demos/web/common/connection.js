@@ -53,7 +53,8 @@ export function showNotice(title, advice, ...more) {
  * @param {boolean} wasUp
  */
 function showFailure({ code, message }, wasUp) {
-  const retrying = "This page connects again by itself when grd is back.";
+  const retrying = "This page connects again by itself when grd is back there. "
+    + "A new start of demos/run prints a new address to open.";
   if (code === "unauthorized") {
     showNotice("grd refused this token.", "Each start of demos/run makes a new one. Open the "
       + "address that it printed last, or paste it here.", makeTokenForm());
@@ -73,8 +74,11 @@ function showFailure({ code, message }, wasUp) {
 export function connectPage(options, page) {
   const chip = find("#device");
   const token = takeToken();
-  // Opening an address that differs only in its token does not load the page again.
-  addEventListener("hashchange", () => hasNewToken() && location.reload());
+  let isRefused = false;
+  // Opening an address that differs only in its token does not load the page again. The other
+  // page's link brings the token in use, and must not cost this one its photos or its race.
+  addEventListener("hashchange",
+    () => hasNewToken() && (takeToken() !== token || isRefused) && location.reload());
   if (!token) {
     say(chip, "Not connected", "bad");
     showNotice("This page needs a token.", "Open the whole address that demos/run printed, or "
@@ -97,6 +101,7 @@ export function connectPage(options, page) {
       page.onUp(client, dial);
     },
     onDown(error) {
+      isRefused = error.code === "unauthorized";
       say(chip, "Not connected", "bad");
       showFailure(error, wasUp);
       page.onDown();

@@ -5,7 +5,7 @@ const KEY = "grd-token";
 
 /** @param {string} text An address, its fragment, or a bare token. */
 export function parseToken(text) {
-  return new URLSearchParams(text.split("#")[1]).get("token") ?? text.trim();
+  return (new URLSearchParams(text.split("#")[1]).get("token") ?? text).trim();
 }
 
 /** @param {string} token */
