@@ -146,6 +146,27 @@ def test_uploads_of_every_kind(site, visit):
         page.keyboard.press("Escape")
 
 
+def test_a_webp_file_is_turned_upright(site, visit):
+    page = visit(site)
+    read_red = """async (bytes) => {
+        const { Photo } = await import("./race/photo.js");
+        const { preview } = await Photo.open("", new Blob([new Uint8Array(bytes)]));
+        return [preview.width, [...preview.channels[0]]];
+    }"""
+
+    def check(exif, turn=ImageOps.exif_transpose):
+        content = file_of(CAT, "", "WEBP", lossless=True, exif=exif)["buffer"]
+        red = turn(Image.open(io.BytesIO(content))).getchannel("R")
+        assert page.evaluate(read_red, list(content)) == [red.width, list(red.tobytes())]
+
+    for orientation in range(10):
+        exif = Image.Exif()
+        exif.endian = "<>"[orientation % 2]
+        exif.update({ORIENTATION_TAG - 1: 7, ORIENTATION_TAG: orientation})
+        check(exif.tobytes())
+    check(b"II*\0\xff\xff\0\0", turn=lambda image: image)
+
+
 def test_a_race_goes_on_through_a_crash(site, visit):
     page = visit(site)
     replace_samples(page, file_of(CAT, "cat.png"))

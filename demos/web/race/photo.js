@@ -1,6 +1,7 @@
 // A photo's file. It is decoded when it is needed, since its pixels take far more room.
 
-import { splitBitmap } from "./pixels.js";
+import { splitBitmap, turnUpright } from "./pixels.js";
+import { takeOrientation } from "./webp.js";
 
 /** @typedef {import("../work/pipeline.js").Picture} Picture */
 
@@ -15,16 +16,18 @@ const PREVIEW_SIDE = 640;
  * @param {Blob} file
  */
 async function decode(file) {
-  const bitmap = await createImageBitmap(file).catch(() => {
+  const refuse = () => {
     throw new Error("it is no PNG, JPEG or WebP image, or it is damaged");
-  });
+  };
+  const { rest, orientation } = await takeOrientation(file).catch(refuse);
+  const bitmap = await createImageBitmap(rest).catch(refuse);
   const { width, height } = bitmap;
   if (Math.max(width, height) > MAX_SIDE || width * height > MAX_MEGAPIXELS * 1e6) {
     bitmap.close();
     throw new Error(`it has ${width} × ${height} pixels, and the most is ${MAX_MEGAPIXELS} `
       + `megapixels and ${MAX_SIDE.toLocaleString("en")} on a side`);
   }
-  return bitmap;
+  return turnUpright(bitmap, orientation);
 }
 
 /**

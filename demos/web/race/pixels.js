@@ -6,6 +6,11 @@
 const STRIP_PIXELS = 1 << 20;
 const THUMBNAIL_SIDE = 128;
 const THUMBNAIL_SAMPLES = 2;
+/** The canvas matrix for each EXIF orientation that is not upright. */
+const TURNS = new Map([
+  [2, [-1, 0, 0, 1]], [3, [-1, 0, 0, -1]], [4, [1, 0, 0, -1]],
+  [5, [0, 1, 1, 0]], [6, [0, 1, -1, 0]], [7, [0, -1, -1, 0]], [8, [0, -1, 1, 0]],
+]);
 
 /**
  * @param {{width: number, height: number}} size
@@ -33,6 +38,25 @@ function prepare(canvas, width, height) {
     throw new Error(`this browser has no canvas of ${width} × ${height} pixels`);
   }
   return context;
+}
+
+/**
+ * Closes the bitmap, unless it gives that back.
+ * @param {ImageBitmap} bitmap
+ * @param {number} orientation As in EXIF.
+ */
+export async function turnUpright(bitmap, orientation) {
+  const turn = TURNS.get(orientation);
+  if (!turn) {
+    return bitmap;
+  }
+  const [a, b, c, d] = turn;
+  const [width, height] = a ? [bitmap.width, bitmap.height] : [bitmap.height, bitmap.width];
+  const context = prepare(document.createElement("canvas"), width, height);
+  context.setTransform(a, b, c, d, a + c < 0 ? width : 0, b + d < 0 ? height : 0);
+  context.drawImage(bitmap, 0, 0);
+  bitmap.close();
+  return createImageBitmap(context.canvas);
 }
 
 /**
