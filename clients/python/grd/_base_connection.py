@@ -14,11 +14,10 @@ from ._base_array import A, BaseArray, milliseconds
 from ._buffers import share
 from ._call import call_text
 from ._client import Client, Options, Priority, check_options
-from ._composite import converted, home
+from ._composite import converted
 from ._elements import NAMES, bfloat16, device_dtype, wire_type
 from ._events import Events, Topic
 from ._functions import Functions
-from ._functions.tensor import Tensor
 from ._future import Future
 from ._graph import Graph
 from ._kernel import BaseModule, Kernel, source_code
@@ -164,8 +163,10 @@ class BaseConnection(Functions[A]):
                 return values
             order = order or values.order
             if dtype in NAMES and values.dtype in NAMES:
-                array = self.zeros(values.shape, dtype, order, exportable=exportable)
-                return Tensor(*home(array)).cast(values, out=array, device=device)
+                array = values._make(
+                    self._client, values.shape, dtype, check_order(order), exportable=exportable
+                )
+                return self.tensor.cast(values, out=array, device=device)
             values = yield from values._read()
         elif like is None:
             values = np.asarray(values)
