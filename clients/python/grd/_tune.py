@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ._array import Array
 from ._connection import Connection
-from ._tuning import Trial, Tuning
+from ._tuning import Trial, Tuning, is_within
 
 Output = Array | NDArray[Any] | np.number[Any] | float
 Run = Callable[[float], Output | Sequence[Output]]
@@ -111,9 +111,7 @@ class Subject:
 def bisect(subject: Subject, errors: dict[float, float | None], max_error: float) -> None:
     """Adds settings between the highest that passes and the next."""
     for _ in range(BISECTIONS):
-        low = max(
-            each for each, error in errors.items() if error is not None and error <= max_error
-        )
+        low = max(each for each, error in errors.items() if is_within(error, max_error))
         if high := min((each for each in errors if each > low), default=None):
             errors[(low + high) / 2] = subject.error((low + high) / 2)
 
@@ -151,7 +149,7 @@ def tune(
     subject = Subject(gpu, run, prepare, error)
     # Setting 0 comes last, where it shows whether any run has changed the inputs.
     errors = {setting: subject.error(setting) for setting in (*tried[1:], 0.0)}
-    if errors[0] is None or errors[0] > max_error:
+    if not is_within(errors[0], max_error):
         raise ValueError(
             f"two runs at setting 0 differ by {errors[0] or math.inf:.3g}, which is beyond "
             "max_error; if run changes its inputs, restore them in prepare"

@@ -6,6 +6,10 @@ import dataclasses
 LEAST_SPEED = 1.03
 
 
+def is_within(error: float | None, max_error: float) -> bool:
+    return error is not None and error <= max_error
+
+
 @dataclasses.dataclass(frozen=True)
 class Trial:
     """One setting of the dial."""
@@ -20,7 +24,7 @@ class Trial:
     """With that of setting 0 as 1."""
 
     def passes(self, max_error: float) -> bool:
-        return self.error is not None and self.error <= max_error
+        return is_within(self.error, max_error)
 
 
 @dataclasses.dataclass(frozen=True)
