@@ -199,6 +199,21 @@ def test_the_dashboards_link_leads_back_to_the_page_as_it_was(site, visit):
     expect(page.locator("#viewer-message")).to_contain_text("with the socket")
 
 
+def test_the_focus_stays_in_a_gallery_that_drops_its_oldest(site, visit):
+    focused = visit(site).evaluate("""async () => {
+        const { Gallery } = await import("./race/gallery.js");
+        const element = document.body.appendChild(document.createElement("div"));
+        const gallery = new Gallery(element);
+        const picture = { width: 1, height: 1, channels: [new Uint8Array(1)] };
+        gallery.reset(2);
+        gallery.add(picture, "first", () => {});
+        element.firstChild.focus();
+        ["second", "third"].forEach((label) => gallery.add(picture, label, () => {}));
+        return document.activeElement.title;
+    }""")
+    assert focused == "second"
+
+
 def test_the_dashboard_follows_its_tokens_rights(site, visit):
     local = site.connect(name=MARKUP, resumes=True)
     tools = Toolbox(local)

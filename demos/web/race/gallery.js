@@ -44,7 +44,7 @@ export class Gallery {
     if (place) {
       place.replaceWith(button);
     } else {
-      this.#buttons.shift()?.remove();
+      this.#removeOldest();
       this.#element.append(button);
     }
     this.#buttons.push(button);
@@ -53,5 +53,13 @@ export class Gallery {
 
   removeLast() {
     this.#buttons.pop()?.replaceWith(html("span"));
+  }
+
+  #removeOldest() {
+    const oldest = this.#buttons.shift();
+    if (oldest === document.activeElement) {
+      this.#buttons[0].focus({ preventScroll: true });
+    }
+    oldest?.remove();
   }
 }
