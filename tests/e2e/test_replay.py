@@ -326,18 +326,27 @@ def doubling(client, fn):
 def test_a_library_serves_others_while_its_calls_become_a_graph(daemon, has_gpu, fn):
     recorder, caller = daemon.connect(), daemon.connect()
     recorded, recorded_out = doubling(recorder, fn)
-    plain, plain_out = doubling(caller, fn)
-    for _ in range(40 if has_gpu else 2):
-        graph = recorder.create("record", tasks=[recorded] * 32)
-        recorder.call("replay", graph=graph)
-        recorder.call("fill", array=recorded_out, value=0)
-        caller.call("fill", array=plain_out, value=0)
-        calls = caller.send_batch([caller.request(**plain) for _ in range(256)])
-        recorder.call("replay", graph=graph)
-        recorder.call("free", object=graph)
-        for each in calls:
-            caller.wait(each)
-        assert (recorder.read(recorded_out).item(), caller.read(plain_out).item()) == (42, 42)
+    plain = [doubling(caller, fn) for _ in range(4)]
+    padding = {"op": "fill", "array": recorder.zeros(1), "value": 0}
+    for _ in range(100 if has_gpu else 1):
+        batch = []
+        # The risk is a call just as a capture ends, so the captures end ever later after theirs.
+        for count in range(16):
+            graph = recorder.request("record", tasks=[recorded] + [padding] * count, quiet=True)
+            batch += [
+                graph,
+                recorder.request("replay", graph=graph["id"], quiet=True),
+                recorder.request("fill", array=recorded_out, value=0, quiet=True),
+                recorder.request("replay", graph=graph["id"], quiet=True),
+                recorder.request("free", object=graph["id"], quiet=True),
+            ]
+        calls = [caller.request(**task, quiet=True) for task, _ in plain * 128]
+        recorder.send_batch(batch)
+        caller.send_batch(calls)
+        recorder.call("sync")
+        caller.call("sync")
+    assert recorder.read(recorded_out).item() == 42
+    assert [caller.read(out).item() for _, out in plain] == [42] * 4
 
 
 @pytest.mark.parametrize("is_inside", [False, True], ids=["between_replays", "by_a_step"])

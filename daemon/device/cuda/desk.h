@@ -36,10 +36,10 @@ struct desks {
 // No errand is out.
 void desks_fini(struct desks *desks);
 
-// For the desk of no library, around the whole of a capture. A session remembers its last stream,
-// and may draw streams of its own into a capture. Another thread that used it meanwhile could so
-// touch the graph, which the driver does not guard. That goes for one that an earlier capture has
-// used too, so those are all borrowed.
+// For the desk of no library, around the whole of a capture. cuDNN records its session's one event
+// on each stream that it is given, and the driver can crash if another thread records a captured
+// event anew before the capture has ended. A session also remembers its last stream, so those that
+// earlier captures have used are borrowed too.
 void desks_borrow_sessions(struct desks *desks, const struct device_graph *graph);
 void desks_return_sessions(struct desks *desks);
 
