@@ -160,6 +160,7 @@ struct command {
             bool is_pinned;      // else the host's memory is ordinary, pageable memory
             struct device *peer; // in whose slab a copy's `from` lies; NULL for this device
             bool is_from_host;   // a download's `from` is host memory too
+            const void *sender;  // if set, a device may make uploads that share it take turns
         } transfer;
         struct fill fill;
         const struct routine *routine;

@@ -50,5 +50,6 @@ void bind_command(struct task *task)
         command->transfer.to = use_address(task, is_copy ? 1 : 0);
         command->transfer.size = first_use_size(task);
         command->transfer.is_from_host = task->is_from_host;
+        command->transfer.sender = task->entity;
     }
 }

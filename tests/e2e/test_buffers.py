@@ -44,6 +44,23 @@ def test_tasks_on_the_same_bytes_run_in_order(daemon, client, tools):
     assert host[0] == 1
 
 
+def test_uploads_pass_others_that_wait_for_a_kernel(daemon, client, tools):
+    count = MIB // 2
+    buffer, host = make_buffer(daemon, client, 4 * count)
+    host[:] = np.arange(count)
+    held, *free = (tools.ints(count) for _ in range(7))
+    tools.nap(0, reads=held)
+    client.call("sync")
+    nap = tools.nap(1000, reads=held)
+    writes = [client.request("write", array=held, buffer=buffer) for _ in range(2)]
+    writes += [client.request("write", array=array, buffer=buffer) for array in free]
+    for write in client.send_batch(writes)[2:]:
+        client.wait(write)
+    assert not client.is_answered(nap)
+    for array in (held, *free):
+        assert np.array_equal(client.read(array), host)
+
+
 def test_requests_wait_for_the_buffer_and_tasks_outlast_it(client, tools):
     source, target = tools.ints(), tools.ints()
     tools.nap(100, source)

@@ -1,6 +1,6 @@
 if(TARGET cuda_headers)
-    add_library(grd_cuda STATIC board.c capture.c checkpoint.c commands.c crew.c describe.c desk.c
-                                driver.c gpu.c lane.c lane_ends.c lane_graph.c lane_marks.c
+    add_library(grd_cuda STATIC board.c capture.c checkpoint.c commands.c convoy.c crew.c describe.c
+                                desk.c driver.c gpu.c lane.c lane_ends.c lane_graph.c lane_marks.c
                                 lane_routine.c ledger.c peers.c pinned.c program.c rehearsal.c
                                 slab.c staging.c timing.c worker.c)
     target_link_libraries(grd_cuda PRIVATE cuda_headers grd_compile ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/device/cuda/board.h"
+#include "daemon/device/cuda/convoy.h"
 #include "daemon/device/cuda/lane.h"
 #include "daemon/device/cuda/ledger.h"
 
@@ -50,6 +51,7 @@ struct gpu {
     uint64_t urgent_ns;               // when the last launch of high priority came
     uint64_t asked_ns;                // when the driver was last asked whether it has faulted
     struct ledger ledger;
+    struct convoy convoy;
     struct crew crew;
     struct desks desks;
     struct staging staging;

@@ -58,7 +58,7 @@ static bool lane_begin(struct lane *lane, const struct command *command, uint64_
         return false;
     }
     lane->issued_ns = now_ns;
-    return lane_prepare_for(lane, command, error) &&
+    return lane_prepare_for(lane, command, error) && convoy_admit(lane, command, error) &&
            (!command->is_timed || lane_start_stopwatch(lane, error));
 }
 
